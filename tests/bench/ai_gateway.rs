@@ -20,7 +20,7 @@ use tokio::process::{Child, Command};
 
 use crate::report::{self, Samples};
 
-const MODEL: &str = "gpt-4.1";
+const MODEL: &str = "claude-sonnet-4-5";
 const WARM_UP: usize = 50;
 const ROUNDS: usize = 1000;
 
@@ -33,8 +33,16 @@ struct Target {
 pub async fn run() {
     let provider = start_provider().await;
     let belay = crate::machine().start(&["server"]).await;
-    let add =
-        belay.cli(&["gateway", "provider", "add", "scripted", "--kind", "openai", "--base-url", &provider]);
+    let add = belay.cli(&[
+        "gateway",
+        "provider",
+        "add",
+        "scripted",
+        "--kind",
+        "anthropic",
+        "--base-url",
+        &provider,
+    ]);
     add.args(&["--api-key-env", "KEY"]).env("KEY", API_KEY).ok().await;
     belay.cli(&["gateway", "budget", "set", "1000000"]).ok().await;
     let made = belay.cli(&["gateway", "key", "create", "bench"]).json().await;
@@ -47,18 +55,15 @@ pub async fn run() {
         (text("base_url"), text("key")),
         (litellm_url, API_KEY.to_owned()),
     ]
-    .map(|(url, key)| Target {
-        url: format!("{url}/v1/chat/completions"),
-        key,
-        times: Samples::default(),
-    });
+    .map(|(url, key)| Target { url: format!("{url}/v1/messages"), key, times: Samples::default() });
     for round in 0..WARM_UP + ROUNDS {
         let body = request(round);
         // Each goes first in turn, so none always follows another's clean-up.
         for turn in 0..targets.len() {
             let target = &mut targets[(round + turn) % 3];
+            let call = http.post(&target.url).header("x-api-key", &target.key);
             let call =
-                http.post(&target.url).bearer_auth(&target.key).header("content-type", "application/json");
+                call.header("anthropic-version", "2023-06-01").header("content-type", "application/json");
             let (call, began) = (call.body(body.clone()), Instant::now());
             let reply = call.send().await.unwrap().error_for_status().unwrap().text().await.unwrap();
             target.times.extend((round >= WARM_UP).then(|| began.elapsed()));
@@ -86,19 +91,33 @@ async fn start_provider() -> String {
         stream: bool,
     }
     async fn answer(Json(asked): Json<Asked>) -> Response {
-        let reply = |object: &str, choices: Value, usage: Value| json!({"id": "c1", "object": object, "created": 1, "model": MODEL, "choices": choices, "usage": usage});
-        let usage = json!({"prompt_tokens": 30_000, "completion_tokens": 20, "total_tokens": 30_020});
+        let message = |content: Value, stop_reason: Value, output_tokens: u32| {
+            let usage = json!({"input_tokens": 30_000, "output_tokens": output_tokens});
+            json!({"id": "m1", "type": "message", "role": "assistant", "model": MODEL, "content": content,
+                "stop_reason": stop_reason, "stop_sequence": null, "usage": usage})
+        };
         if !asked.stream {
-            let message = json!({"role": "assistant", "content": "word ".repeat(20)});
-            let choices = json!([{"index": 0, "message": message, "finish_reason": "stop"}]);
-            return Json(reply("chat.completion", choices, usage)).into_response();
+            let content = json!([{"type": "text", "text": "word ".repeat(20)}]);
+            return Json(message(content, "end_turn".into(), 20)).into_response();
         }
-        let event = |choices, usage| format!("data: {}\n\n", reply("chat.completion.chunk", choices, usage));
+        let event = |kind: &str, mut data: Value| {
+            data["type"] = kind.into();
+            format!("event: {kind}\ndata: {data}\n\n")
+        };
         let events = [
-            event(json!([{"index": 0, "delta": {"content": "word "}}]), Value::Null).repeat(20),
-            event(json!([{"index": 0, "delta": {}, "finish_reason": "stop"}]), Value::Null),
-            event(json!([]), usage),
-            "data: [DONE]\n\n".into(),
+            event("message_start", json!({"message": message(json!([]), Value::Null, 1)})),
+            event("content_block_start", json!({"index": 0, "content_block": {"type": "text", "text": ""}})),
+            event(
+                "content_block_delta",
+                json!({"index": 0, "delta": {"type": "text_delta", "text": "word "}}),
+            )
+            .repeat(20),
+            event("content_block_stop", json!({"index": 0})),
+            event(
+                "message_delta",
+                json!({"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 20}}),
+            ),
+            event("message_stop", json!({})),
         ];
         ([("content-type", "text/event-stream")], events.concat()).into_response()
     }
@@ -112,15 +131,16 @@ async fn start_provider() -> String {
 /// From 10,000 to 50,000 tokens, in messages of 500. Every other one streams.
 fn request(round: usize) -> String {
     let message = |at: usize| json!({"role": if at.is_multiple_of(2) { "user" } else { "assistant" }, "content": "let x = 1;\n".repeat(100)});
-    let messages: Vec<_> = (0..20 + round % 5 * 20).map(message).collect();
-    json!({"model": MODEL, "messages": messages, "stream": round.is_multiple_of(2)}).to_string()
+    let messages: Vec<_> = (0..21 + round % 5 * 20).map(message).collect();
+    json!({"model": MODEL, "max_tokens": 1024, "messages": messages, "stream": round.is_multiple_of(2)})
+        .to_string()
 }
 
-/// With its Rust gateway in front of one Python worker, and no database, budget or log of requests.
+/// Its fastest mode: no database, budget or log of requests, and its Rust gateway, which answers Messages requests
+/// itself. It passes any other to Python, which is far slower.
 async fn start_litellm(belay: &Belay, provider: &str, http: &Client) -> (Child, String) {
     let program = std::env::var("BELAY_BENCH_LITELLM").expect("run scripts/bench, which installs LiteLLM");
-    let upstream =
-        json!({"model": format!("openai/{MODEL}"), "api_base": format!("{provider}/v1"), "api_key": API_KEY});
+    let upstream = json!({"model": format!("anthropic/{MODEL}"), "api_base": provider, "api_key": API_KEY});
     let config = json!({"model_list": [{"model_name": MODEL, "litellm_params": upstream}], "general_settings": {"master_key": API_KEY}});
     let file = belay.root().join("litellm.yaml");
     fs::write(&file, config.to_string()).unwrap();
@@ -134,6 +154,7 @@ async fn start_litellm(belay: &Belay, provider: &str, http: &Client) -> (Child, 
     command.envs([
         ("LITELLM_MODE", "PRODUCTION"),
         ("LITELLM_LOG", "ERROR"),
+        ("RUST_LOG", "error"),
         ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
     ]);
     command.envs([
