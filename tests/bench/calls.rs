@@ -15,12 +15,35 @@ const ROUNDS: usize = 10;
 const CALLS: usize = 40;
 
 pub async fn run() {
+    gate().await;
     let read = |n| Reply::new().tool("Read", json!({"file_path": format!("{n}.txt")})).chunk(1000);
     compare("An allowed file read (gate, audit, model proxy)", read, "≤ 2 ms added").await;
     let command = |n| Reply::new().bash(format!("wc -c {n}.txt")).chunk(1000);
     compare("An allowed command (the same, and the sandbox)", command, "≤ 2 + 5 ms added").await;
     start().await;
     approve().await;
+}
+
+/// The scripted agent does next to nothing itself, so nearly all of its call is the gate and the audit record.
+async fn gate() {
+    const READS: u32 = 1000;
+    let belay = crate::machine().up().await;
+    belay.add_scripted().await;
+    crate::until_quiet(&belay).await;
+    let steps = json!({"steps": [{"say": "Reading.", "delay_ms": 500}, {"read": "a.txt", "repeat": READS}]});
+    let task = belay.start_task(&steps.to_string(), Some(&belay.repo("app", &[("a.txt", "text\n")]))).await;
+    let (mut events, mut results) = (crate::follow(&belay, &task).await, Vec::new());
+    while results.len() < READS as usize {
+        for event in events.message().await.unwrap().unwrap().events {
+            if let Some(Body::ToolResult(result)) = event.body {
+                assert!(!result.is_error, "{}", result.output);
+                results.push(event.at);
+            }
+        }
+    }
+    let mean = (results[results.len() - 1] - results[0]) as f64 / f64::from(READS - 1);
+    let measure = "A whole allowed call of the scripted agent (gate, audit, transcript), mean";
+    report::figure(measure, format_args!("{mean:.2} ms"), "≤ 2 ms");
 }
 
 /// A call's time is from one request to the model to the next.
