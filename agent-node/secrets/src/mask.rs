@@ -31,7 +31,14 @@ impl Masker {
         Self(Patterns::new(whole, plain).map(Arc::new))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.is_empty() {
+            return Cow::Borrowed(text);
+        }
         match self.spans(&Unwrapped::new(text)) {
             spans if spans.is_empty() => Cow::Borrowed(text),
             spans => Cow::Owned(replace(text, &spans, 0, text.len()).0),

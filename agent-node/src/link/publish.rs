@@ -23,15 +23,15 @@ pub async fn run(mut client: Client, machine: &Machine) -> Broken {
     let send = async {
         let mut last = 0;
         loop {
-            let unsent = machine.store.read(move |db| outbox::read(db, last)).await?;
-            if unsent.is_empty() {
-                machine.outbox_grew.notified().await;
-            }
+            let (unsent, is_all) = machine.store.read(move |db| outbox::read(db, last)).await?;
             for (row, events) in unsent {
                 last = row;
                 window.acquire().await.map_err(|_| closed())?.forget();
                 sent.send(Sent::new(row, &events)).await.map_err(|_| closed())?;
                 batches.send(events).await.map_err(|_| closed())?;
+            }
+            if is_all {
+                machine.outbox_grew.notified().await;
             }
         }
     };

@@ -5,6 +5,7 @@ use std::{mem, sync::Arc, time::Duration};
 use belay_proto::{AuditRecord, Delta, Event, Events, Notice, NoticeLevel, event::Body, fold::Numbering};
 use belay_secrets::{Masker, StreamMasker};
 use prost::Message;
+use tokio::time::Instant;
 
 use super::shape::{fit, shape};
 use crate::{
@@ -18,6 +19,8 @@ use crate::{
 
 /// How many numbers one flush to the disk reserves.
 const RESERVE: u64 = 10_000;
+/// Text that follows a commit this closely waits out the rest, and shares the next one.
+const GATHER: Duration = Duration::from_millis(4);
 const DELTA_BYTES: usize = 32 << 10;
 const BATCH_BYTES: usize = 256 << 10;
 const AUDIT_FIELD_BYTES: usize = 256 << 10;
@@ -30,6 +33,7 @@ pub struct Log {
     blocks: Vec<Block>,
     pending: Pending,
     committed: Saved,
+    committed_at: Instant,
 }
 
 #[derive(Default)]
@@ -60,6 +64,7 @@ impl Log {
             blocks: Vec::new(),
             pending: Pending::default(),
             committed: saved.clone(),
+            committed_at: Instant::now(),
         }
     }
 
@@ -125,6 +130,16 @@ impl Log {
         self.pending.durability = Durability::PowerCut;
     }
 
+    /// Until when the next commit may wait, which it may only in a flood of text.
+    pub fn gathers_until(&self) -> Option<Instant> {
+        let Pending { batches, audit, durability: Durability::ProcessDeath, .. } = &self.pending else {
+            return None;
+        };
+        let [batch] = batches.as_slice() else { return None };
+        let is_text = audit.is_empty() && batch.events.iter().all(|event| event.delta().is_some());
+        Some(self.committed_at + GATHER).filter(|until| is_text && Instant::now() < *until)
+    }
+
     /// While the disk refuses, this waits, and so does the agent: nothing is lost and nothing runs.
     pub async fn commit(&mut self, saved: &mut Saved) -> Result<()> {
         if self.numbering.last() > saved.reserved_seq {
@@ -148,6 +163,7 @@ impl Log {
             }
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
+        self.committed_at = Instant::now();
         if !pending.batches.is_empty() {
             self.machine.outbox_grew.notify_one();
         }

@@ -35,9 +35,11 @@ use std::sync::Arc;
 use belay_adapters::{Answer, CallKey, Output};
 use belay_proto::{Command, NoticeLevel, command};
 use belay_sandbox::HostRequest;
+use futures::future::OptionFuture;
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinSet,
+    time::{Instant, sleep_until},
 };
 
 use crate::{
@@ -145,11 +147,14 @@ async fn work(machine: Arc<Machine>, id: String, inbox: &mut mpsc::Receiver<Inpu
     };
     session.recover();
     loop {
-        session.commit_and_act().await?;
-        if session.is_at_rest() && inbox.is_empty() {
-            break;
+        let commit_at = session.log.gathers_until().filter(|_| session.effects.is_empty());
+        if commit_at.is_none() {
+            session.commit_and_act().await?;
+            if session.is_at_rest() && inbox.is_empty() {
+                break;
+            }
         }
-        if !session.step(inbox).await {
+        if !session.step(inbox, commit_at).await {
             session.release().await;
             break;
         }
@@ -172,9 +177,10 @@ impl Session {
         }
     }
 
-    /// Returns false once the inbox has closed.
-    async fn step(&mut self, inbox: &mut mpsc::Receiver<Input>) -> bool {
+    /// Waits for the next input, at most until `commit_at`. Returns false once the inbox has closed.
+    async fn step(&mut self, inbox: &mut mpsc::Receiver<Input>, commit_at: Option<Instant>) -> bool {
         tokio::select! {
+            Some(()) = OptionFuture::from(commit_at.map(sleep_until)) => {}
             input = inbox.recv() => {
                 let Some(input) = input else { return false };
                 // What the agent has said comes first: a turn that has ended must not pass for the next one.

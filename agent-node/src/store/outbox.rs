@@ -8,20 +8,20 @@ use crate::Result;
 
 /// A read stops once it holds this much, so that a long outage is sent in bounded steps.
 const READ_BYTES: usize = 1 << 20;
+const READ_BATCHES: usize = 256;
 
 pub fn append(db: &Connection, events: &Events) -> Result<()> {
     db.prepare_cached("INSERT INTO outbox (events) VALUES (?1)")?.execute([events.encode_to_vec()])?;
     Ok(())
 }
 
-/// The oldest batches past row `after`, each with its row number.
-pub fn read(db: &Connection, after: i64) -> Result<Vec<(i64, Events)>> {
-    let mut select = db.prepare_cached("SELECT n, events FROM outbox WHERE n > ?1 ORDER BY n LIMIT 256")?;
+/// The oldest batches past row `after`, each with its row number, and whether those are all.
+pub fn read(db: &Connection, after: i64) -> Result<(Vec<(i64, Events)>, bool)> {
+    let mut select = db.prepare_cached("SELECT n, events FROM outbox WHERE n > ?1 ORDER BY n")?;
     let mut rows = select.query([after])?;
     let (mut batches, mut bytes) = (Vec::new(), 0);
-    while bytes < READ_BYTES
-        && let Some(row) = rows.next()?
-    {
+    while bytes < READ_BYTES && batches.len() < READ_BATCHES {
+        let Some(row) = rows.next()? else { return Ok((batches, true)) };
         let encoded: Vec<u8> = row.get(1)?;
         bytes += encoded.len();
         match Events::decode(encoded.as_slice()) {
@@ -29,7 +29,7 @@ pub fn read(db: &Connection, after: i64) -> Result<Vec<(i64, Events)>> {
             Err(error) => tracing::error!("skipping a damaged batch of events: {error}"),
         }
     }
-    Ok(batches)
+    Ok((batches, false))
 }
 
 pub fn remove_through(db: &Connection, n: i64) -> Result<()> {
