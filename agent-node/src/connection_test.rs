@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use belay_adapters::{Dialect, Provider};
 use belay_proto::{Agent, LoginKind, ModelList};
 use http::{Method, StatusCode};
-use serde_json::Value;
+use reqwest::{RequestBuilder, Response};
+use serde_json::{Value, json};
 
 use crate::{
     Error, Result,
@@ -16,7 +17,7 @@ use crate::{
     session::{self, Probe},
 };
 
-const LIST_LIMIT: Duration = Duration::from_secs(15);
+const REQUEST_LIMIT: Duration = Duration::from_secs(15);
 
 pub async fn run(machine: &Arc<Machine>, agent: Agent) -> Result<ModelList> {
     // Not even the list of models is fetched for settings that the owner has not accepted.
@@ -35,41 +36,101 @@ pub async fn run(machine: &Arc<Machine>, agent: Agent) -> Result<ModelList> {
     Ok(ModelList { models })
 }
 
+/// An agent's model API, reached as its sessions reach it.
+struct Api<'a> {
+    machine: &'a Arc<Machine>,
+    agent: &'a Agent,
+    provider: &'a Provider,
+    pass: Option<Pass>,
+    kind: LoginKind,
+    origin: String,
+}
+
 async fn listed_models(
     machine: &Arc<Machine>,
     agent: &Agent,
     provider: &Provider,
 ) -> Result<Option<Vec<String>>> {
-    let (dialect, pass) = (provider.dialect, Pass::get(machine, agent, provider, "").await);
+    let pass = Pass::get(machine, agent, provider, "").await?;
     let (kind, origin) = match &pass {
         Some(pass) => (LoginKind::ApiKey, pass.origin()),
         None => {
             Upstream::of(agent, provider, &machine.vault).map(|own| (own.login.kind, own.login.origin))?
         }
     };
+    let api = Api { machine, agent, provider, pass, kind, origin };
     // Anthropic's pages hold 20 models unless asked for more, and 1,000 at most.
-    let path = if dialect == Dialect::Anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
-    let fill = |request: reqwest::RequestBuilder| {
-        let request = request.timeout(LIST_LIMIT);
-        match (dialect, kind) {
+    let path = if provider.dialect == Dialect::Anthropic { "/v1/models?limit=1000" } else { "/v1/models" };
+    let reply = api.send(Method::GET, path, None).await?;
+    let listed = match reply.status() {
+        StatusCode::OK => reply.json().await.ok().and_then(|list| ids(&list)),
+        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => None,
+        status => return Err(api.refusal(status)),
+    };
+    let models = listed.as_deref().unwrap_or_default();
+    if let Some(model) = models.iter().find(|model| **model == agent.model).or(models.first())
+        && !api.guards(path).await?
+    {
+        api.try_key(model).await?;
+    }
+    Ok(listed)
+}
+
+impl Api<'_> {
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
+        let fill = |request: RequestBuilder| {
+            let request = self.dressed(request);
+            body.into_iter().fold(request, |request, body| request.json(body))
+        };
+        let reply = match &self.pass {
+            Some(pass) => pass.send(self.machine, method, path, fill).await,
+            None => login::send(self.machine, self.agent, self.provider, method, path, fill).await,
+        };
+        reply.map_err(|error: SendError| Error::Refused(error.to_string()))
+    }
+
+    fn dressed(&self, request: RequestBuilder) -> RequestBuilder {
+        let request = request.timeout(REQUEST_LIMIT);
+        match (self.provider.dialect, self.kind) {
             (Dialect::OpenAi, _) => request,
             (Dialect::Anthropic, LoginKind::ApiKey) => request.header("anthropic-version", "2023-06-01"),
             (Dialect::Anthropic, LoginKind::Subscription) => {
                 request.header("anthropic-version", "2023-06-01").header("anthropic-beta", "oauth-2025-04-20")
             }
         }
-    };
-    let reply = match &pass {
-        Some(pass) => pass.send(machine, Method::GET, path, fill).await,
-        None => login::send(machine, agent, provider, Method::GET, path, fill).await,
-    };
-    let reply = reply.map_err(|error: SendError| Error::Refused(error.to_string()))?;
-    match reply.status() {
-        StatusCode::OK => Ok(reply.json().await.ok().and_then(|list| ids(&list))),
-        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Ok(None),
-        status => Err(Error::Refused(format!(
-            "{origin} answered {status}; check the agent's credential and base URL"
-        ))),
+    }
+
+    /// Whether getting the list proves the provider's key. Some lists are public, and the gateway's may be its own.
+    async fn guards(&self, path: &str) -> Result<bool> {
+        if self.pass.is_some() || self.kind == LoginKind::Subscription {
+            return Ok(self.pass.is_none());
+        }
+        let stranger = self.machine.http().await?.get(format!("{}{path}", self.origin));
+        Ok(self.dressed(stranger).send().await.is_ok_and(|reply| !reply.status().is_success()))
+    }
+
+    /// Asks for one token. The model may not be one that can answer, so only a refusal of the key counts.
+    async fn try_key(&self, model: &str) -> Result<()> {
+        let path =
+            if self.provider.dialect == Dialect::Anthropic { "/v1/messages" } else { "/v1/chat/completions" };
+        let body = json!({"model": model, "max_tokens": 1, "messages": [{"role": "user", "content": "Hi"}]});
+        match self.send(Method::POST, path, Some(&body)).await?.status() {
+            StatusCode::UNAUTHORIZED if self.pass.is_some() => Err(Error::Refused(
+                "the gateway's provider refused its key: replace that with `belay gateway provider add`"
+                    .into(),
+            )),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) if self.pass.is_none() => {
+                Err(self.refusal(status))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn refusal(&self, status: StatusCode) -> Error {
+        Error::Refused(format!(
+            "{} answered {status}; check the agent's credential and base URL",
+            self.origin
+        ))
     }
 }
 

@@ -8,10 +8,12 @@ use belay_proto::{Agent, GatewayKind, GatewayPassRequest};
 use http::{Method, StatusCode};
 use reqwest::{Certificate, Client, RequestBuilder, Response, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 use tokio::{
     sync::{OnceCell, watch},
     time::timeout,
 };
+use tonic::Code;
 
 use crate::{
     Error,
@@ -32,20 +34,21 @@ pub struct Pass {
     server: Dialer,
     wanted: GatewayPassRequest,
     token: watch::Sender<SecretString>,
+    refusal: watch::Sender<Option<String>>,
 }
 
 impl Pass {
-    /// None if the agent has a login or a provider of its own, or the gateway does not serve this node's owner.
+    /// None if the agent has a login or a provider of its own, or the gateway has no provider for it.
     pub async fn get(
         machine: &Machine,
         agent: &Agent,
         provider: &Provider,
         session_id: &str,
-    ) -> Option<Self> {
+    ) -> Result<Option<Self>, Error> {
         let has_login =
             machine.vault.login(&agent.id).is_some() || Upstream::of(agent, provider, &machine.vault).is_ok();
         if has_login || !agent.base_url.is_empty() {
-            return None;
+            return Ok(None);
         }
         let kind = match provider.dialect {
             Dialect::Anthropic => GatewayKind::Anthropic,
@@ -56,8 +59,29 @@ impl Pass {
             agent_id: agent.id.clone(),
             kind: kind.into(),
         };
-        let token = watch::Sender::new(fetch(machine, &wanted).await?);
-        Some(Self { server: machine.gateway.server.get()?.clone(), wanted, token })
+        let token = fetch(machine, &wanted).await.map_err(|why| {
+            let name = &agent.name;
+            Error::Refused(format!(
+                "{why}; or give the agent a login of its own with `belay agent login {name}`"
+            ))
+        })?;
+        let pass = |(token, server): (_, &Dialer)| Self {
+            server: server.clone(),
+            wanted,
+            token: watch::Sender::new(token),
+            refusal: watch::Sender::new(None),
+        };
+        Ok(token.zip(machine.gateway.server.get()).map(pass))
+    }
+
+    pub fn refusals(&self) -> watch::Receiver<Option<String>> {
+        self.refusal.subscribe()
+    }
+
+    /// Takes the body of a 403.
+    pub fn note_refusal(&self, body: &[u8]) {
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+        self.refusal.send_replace(body["error"]["message"].as_str().map(refused));
     }
 
     pub fn origin(&self) -> String {
@@ -81,19 +105,36 @@ impl Pass {
             let reply = request.send().await;
             machine.limits.note_contact(&origin, reply.is_ok());
             let reply = reply.map_err(|error| SendError::unreachable(&origin, error))?;
+            if reply.status() != StatusCode::FORBIDDEN {
+                self.refusal.send_replace(None);
+            }
             if !std::mem::take(&mut may_renew) || reply.status() != StatusCode::UNAUTHORIZED {
                 return Ok(reply);
             }
-            let Some(token) = fetch(machine, &self.wanted).await else { return Ok(reply) };
+            let renewed = fetch(machine, &self.wanted).await;
+            self.refusal.send_replace(renewed.as_ref().err().cloned());
+            let Ok(Some(token)) = renewed else { return Ok(reply) };
             self.token.send_replace(token);
         }
     }
 }
 
-async fn fetch(machine: &Machine, wanted: &GatewayPassRequest) -> Option<SecretString> {
+/// None if the gateway has no provider of the kind.
+async fn fetch(machine: &Machine, wanted: &GatewayPassRequest) -> Result<Option<SecretString>, String> {
     let mut links = machine.link.subscribe();
-    let mut link = timeout(LINK_WAIT, links.wait_for(Option::is_some)).await.ok()?.ok()?.clone()?;
-    Some(link.open_gateway(wanted.clone()).await.ok()?.into_inner().token.into())
+    let link =
+        timeout(LINK_WAIT, links.wait_for(Option::is_some)).await.ok().and_then(|link| link.ok()?.clone());
+    let mut link =
+        link.ok_or("the server and its gateway are out of reach: try again once the node is online")?;
+    match link.open_gateway(wanted.clone()).await {
+        Ok(pass) => Ok(Some(pass.into_inner().token.into())),
+        Err(status) if status.code() == Code::NotFound => Ok(None),
+        Err(status) => Err(refused(status.message())),
+    }
+}
+
+fn refused(why: &str) -> String {
+    format!("the gateway refused the agent: {why}")
 }
 
 /// Reaches the server as the link does: directly, and trusting the same authorities.

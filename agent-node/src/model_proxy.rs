@@ -100,11 +100,16 @@ async fn forward(
     };
     let (status, mut headers) = (reply.status(), passed(std::mem::take(reply.headers_mut())));
     let body = Body::from_stream(reply.bytes_stream());
-    if status != StatusCode::TOO_MANY_REQUESTS {
+    let forbidden = proxy.pass.as_ref().filter(|_| status == StatusCode::FORBIDDEN);
+    if status != StatusCode::TOO_MANY_REQUESTS && forbidden.is_none() {
         return Ok((status, headers, body).into_response());
     }
 
     let body = axum::body::to_bytes(body, MAX_REFUSAL_BYTES).await.unwrap_or_default();
+    if let Some(pass) = forbidden {
+        pass.note_refusal(&body);
+        return Ok((status, headers, body).into_response());
+    }
     let now = crate::now();
     let retry_at = retry_at(&headers, &body, now).filter(|time| time.saturating_sub(now) > LONG_WAIT_MS);
     proxy.retry_at.send_replace(retry_at);

@@ -150,9 +150,13 @@ pub async fn act(client: &Client, task: &Task, shown: Option<Shown>, kind: Kind)
 
 /// Returns the errand's context.
 async fn errand_ended(client: &Client, task: &Task, purpose: ErrandPurpose) -> Result<String> {
+    let mut has_explained = false;
     loop {
         let task = client.task(&task.id).await?;
         let errand = task.newest_errand(purpose).context("the agent's session is gone; try again")?;
+        if !errand.reason.is_empty() && !std::mem::replace(&mut has_explained, true) {
+            eprintln!("The {purpose} session is {}.", errand.reason);
+        }
         match errand.state() {
             ErrandState::Running => tokio::time::sleep(Duration::from_millis(200)).await,
             ErrandState::Finished => return Ok(errand.context.clone()),

@@ -60,6 +60,7 @@ pub fn errands_json(task: &Task) -> Value {
             "purpose": errand.purpose().name(),
             "state": errand.state().name(),
             "error": errand.error,
+            "reason": errand.reason,
             "agent_id": errand.agent_id,
             "session_id": errand.session_id,
             "cost_usd": errand.cost_usd,
@@ -71,7 +72,8 @@ pub fn errands_json(task: &Task) -> Value {
 /// Lines for `belay task show`: each errand and step, then the evidence that decided the run.
 pub fn describe(task: &Task) -> String {
     let errand = |errand: &Errand| {
-        format!("Errand      {} {}, ${:.4}\n", errand.purpose(), errand.state(), errand.cost_usd)
+        let state = if errand.reason.is_empty() { errand.state().name() } else { &errand.reason };
+        format!("Errand      {} {state}, ${:.4}\n", errand.purpose(), errand.cost_usd)
     };
     task.errands.iter().map(errand).chain(task.run.as_ref().map(steps)).collect()
 }

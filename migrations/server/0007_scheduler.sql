@@ -33,6 +33,8 @@ CREATE TABLE webhooks (
     id TEXT NOT NULL,
     position BIGINT NOT NULL,
     secret BYTEA NOT NULL,
+    -- The admin who answers for its URL. Empty once they are no admin.
+    admin_id TEXT NOT NULL DEFAULT '',
     body BYTEA NOT NULL,
     PRIMARY KEY (tenant_id, id)
 );
@@ -58,6 +60,22 @@ CREATE TABLE node_paces (
     node_id TEXT NOT NULL,
     body BYTEA NOT NULL,
     PRIMARY KEY (tenant_id, node_id)
+);
+
+-- The errands that hold a place on their node, or wait for one.
+CREATE TABLE errand_places (
+    tenant_id TEXT NOT NULL REFERENCES tenants (id),
+    session_id TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    task_id TEXT NOT NULL,
+    node_id TEXT NOT NULL,
+    agent_id TEXT NOT NULL,
+    -- The task in whose place it may run, or empty.
+    lender_id TEXT NOT NULL,
+    automatic BIGINT NOT NULL,
+    -- NULL once it is sent.
+    prompt BYTEA,
+    PRIMARY KEY (tenant_id, session_id)
 );
 
 CREATE TABLE recurrences (

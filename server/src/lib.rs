@@ -55,7 +55,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use crate::{
     accounts::{AccessSettings, LocalAccess},
-    archive::{ArchiveError, export, import},
+    archive::{ArchiveError, ProviderKeys, export, import},
     catalog::PolicyCheck,
     error::Error,
     port::TlsFiles,
@@ -74,6 +74,8 @@ use crate::{
 
 /// The least that a shutdown waits for calls in flight, and then for the database.
 const GRACE: Duration = Duration::from_millis(500);
+/// The most that it waits for the gateway's usage to be stored.
+const USAGE_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Config {
     /// The server's own folder: its backups and the default database.
@@ -181,6 +183,7 @@ impl Server {
         if transcript_days > 0 {
             app.spawn(retention::keep_sweeping(app.clone(), transcript_days));
         }
+        app.spawn(gateway::report_locked(app.clone()));
         let background = tokio::spawn(background::run(app.clone()));
         // Only a tapped listener tells handlers their peer's address.
         let routes = web::router(&app).into_make_service_with_connect_info::<SocketAddr>();
@@ -201,7 +204,7 @@ impl Server {
             () = deadline => {}
         }
         timeout(GRACE, background).await.ok();
-        timeout(GRACE, app.gateway.ledgers.flush_all()).await.ok();
+        timeout(USAGE_GRACE, app.gateway.ledgers.close_all()).await.ok();
         timeout(GRACE, leases::abandon(&app)).await.ok();
         timeout(GRACE, app.db.close()).await.ok();
     }

@@ -10,7 +10,7 @@ use crate::{
     changes::Write,
     db::Store,
     errands::{self, Ending, Order, Outcome},
-    error::{Failure, Result},
+    error::{Failure, Result, refusal},
     skills,
     tasks::{Record, fields},
     tools::{self, Scope},
@@ -94,14 +94,6 @@ pub async fn on_triaged(write: &mut Write, record: &mut Record, outcome: Outcome
     record.advance(Trigger::Triaged)?;
     record.task.reason = format!("triage gave up ({why}): assign an agent yourself");
     Ok(())
-}
-
-/// Sets a refusal apart from a failure of the server.
-fn refusal<T>(result: Result<T>) -> Result<Result<T, String>> {
-    match result {
-        Err(Failure::Refused(_, why)) => Ok(Err(why)),
-        other => other.map(Ok),
-    }
 }
 
 /// The task with these choices. The skills, priority and repositories that a person gave it stay.

@@ -24,7 +24,11 @@ impl Session {
                 self.wait(format!("Waiting for the network: {reason}"), Some(crate::now() + OUTAGE_RETRY_MS))
                     .await;
             }
-            Ending::Failed(reason) => self.fail(reason).await,
+            Ending::Failed(reason) => {
+                // The program takes the gateway's refusal for a bad login.
+                let refusal = self.live().and_then(|live| live.refusal.as_ref()?.borrow().clone());
+                self.fail(refusal.unwrap_or(reason)).await;
+            }
             Ending::Limited { reason, resets_at } => {
                 self.wait(waiting_reason(&reason, resets_at), resets_at).await;
             }

@@ -43,10 +43,11 @@ impl Launch {
         let Assignment { task_id, title, repos, .. } = &self.assignment;
         let folder = machine.session_folder(task_id, &self.session_id)?;
         let start = self.assignment.base.clone().unwrap_or_default();
-        let workspace = match self.assignment.access() {
+        let mut workspace = match self.assignment.access() {
             ErrandAccess::NoFiles => empty_workspace(folder.join("no-files"))?,
             _ => machine.workspaces.prepare(task_id, title, repos, &start).await?,
         };
+        workspace.warnings.extend(machine.workspaces.gather(task_id, &self.assignment.subtask_ids).await);
         machine.masker_for(task_id).await?;
         let attached = attachments::folder(&machine, task_id)?;
         let live = self.start(&machine, folder, attached, workspace).await?;
@@ -72,10 +73,11 @@ impl Launch {
         require_confinement(machine, profile, &agent, self.assignment.is_read_only())?;
         let vault = machine.masker.subscribe();
         let pass = match &profile.provider {
-            Some(provider) => Pass::get(machine, &agent, provider, &self.session_id).await,
+            Some(provider) => Pass::get(machine, &agent, provider, &self.session_id).await?,
             None => None,
         };
         let (gateway, own) = (pass.as_ref().map(Pass::origin), profile.provider.filter(|_| pass.is_none()));
+        let refusal = pass.as_ref().map(Pass::refusals);
         let upstream = own.map(|provider| Upstream::of(&agent, &provider, &machine.vault)).transpose()?;
         let secrets = granted_secrets(machine, &agent)?;
         let variables: Vec<_> =
@@ -175,6 +177,7 @@ impl Launch {
             started_with: (agent, self.assignment.repos.clone()),
             profile,
             metered: gateway.is_some(),
+            refusal,
             origin: upstream.map(|upstream| upstream.login.origin).or(gateway).unwrap_or_default(),
             retry_at,
             openings,

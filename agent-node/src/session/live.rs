@@ -27,6 +27,8 @@ pub struct Live {
     pub origin: String,
     /// Whether its model calls go through the gateway.
     pub metered: bool,
+    /// Why the gateway forbade the latest of them, if it did.
+    pub refusal: Option<watch::Receiver<Option<String>>>,
     /// See the model proxy's.
     pub retry_at: watch::Receiver<Option<i64>>,
     pub cell: Arc<Cell>,

@@ -79,6 +79,13 @@ impl Session {
         if outdated && self.saved.phase != Phase::Working {
             self.release().await;
         }
+        // A process that is yet to start gets them then.
+        if self.live().is_some() {
+            let belay_proto::Assignment { task_id, subtask_ids, .. } = &self.saved.assignment;
+            for warning in self.machine.workspaces.gather(task_id, subtask_ids).await {
+                self.log.notice(belay_proto::NoticeLevel::Warning, warning);
+            }
+        }
         (self.turn.nudges, self.turn.restarts) = (0, 0);
         self.turn.open_todos.clear();
         self.turn.watchdog.expect_work();

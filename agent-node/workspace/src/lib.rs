@@ -34,6 +34,7 @@ mod source;
 mod status;
 mod store;
 mod submodules;
+mod subtasks;
 mod usage;
 
 use std::{

@@ -13,8 +13,9 @@ use crate::{
     changes::Write,
     db::Store,
     error::{Failure, Result, Rpc},
-    prefix,
+    prefix, recurrences, sources,
     wakeups::Topic,
+    webhooks,
 };
 
 #[tonic::async_trait]
@@ -63,6 +64,8 @@ impl Tenants for App {
         let id = find_member(&mut write, &given.id).await?.id;
         write.sql("DELETE FROM people WHERE tenant_id = $1 AND id = $2").bind(&id).run().await?;
         withdraw(&mut write, &id).await?;
+        recurrences::end_those_of(&mut write, &id).await?;
+        sources::remove_those_of(&mut write, &id).await?;
         // This frees the address. A provider's account stays, or an allowed domain would let it straight back in.
         let unused =
             "DELETE FROM accounts WHERE id = $1 AND subject = '' AND id NOT IN (SELECT id FROM people)";
@@ -106,6 +109,7 @@ async fn withdraw(write: &mut Write, person: &str) -> Result<()> {
         .bind(person)
         .run()
         .await?;
+    webhooks::pause_those_of(write, person).await?;
     write.wake(Topic::Access, person);
     Ok(())
 }

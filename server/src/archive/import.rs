@@ -23,8 +23,20 @@ use crate::db::{
 const BATCH_ROWS: usize = 100;
 const BATCH_BYTES: usize = 1 << 20;
 
+/// Whether the gateway's providers must be usable afterwards. No export holds the secret that opens their keys.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ProviderKeys {
+    Required,
+    Optional,
+}
+
 /// Returns the number of rows. An export from an older Belay is upgraded when a server next starts.
-pub async fn import(home: &Path, database: Option<&str>, path: &Path) -> Result<u64, ArchiveError> {
+pub async fn import(
+    home: &Path,
+    database: Option<&str>,
+    path: &Path,
+    keys: ProviderKeys,
+) -> Result<u64, ArchiveError> {
     let unreadable = |cause| ArchiveError::Read { path: path.to_owned(), cause };
     let open = || Reader::new(BufReader::new(File::open(path)?));
     // A first pass, so that a bad file leaves no trace and its error is not mistaken for the database's.
@@ -77,6 +89,16 @@ pub async fn import(home: &Path, database: Option<&str>, path: &Path) -> Result<
     }
     if let Some(mut last) = batch {
         last.insert(&mut transaction).await?;
+    }
+    if keys == ProviderKeys::Required && tables.iter().any(|table| table.name == "gateway_providers") {
+        let sealed =
+            sqlx::query_as::<_, (Vec<u8>, Vec<u8>)>("SELECT body, sealed_key FROM gateway_providers");
+        let count = crate::gateway::count_locked(home, &sealed.fetch_all(&mut *transaction).await?);
+        if count > 0 {
+            transaction.rollback().await?;
+            db.close().await?;
+            return Err(ArchiveError::Locked { count, home: home.to_owned() });
+        }
     }
     transaction.execute(AssertSqlSafe(restore_keys)).await?;
     transaction.commit().await?;

@@ -13,7 +13,7 @@ use sqlx::{AssertSqlSafe, Connection, Row as _, any::AnyRow};
 use tempfile::NamedTempFile;
 
 use self::file::{Cell, Heading, Record, Row, Writer};
-pub use self::import::import;
+pub use self::import::{ProviderKeys, import};
 use crate::{
     db::{
         Dialect, Location, migrate,
@@ -42,6 +42,13 @@ pub enum ArchiveError {
          database, with a Belay at least as new as the one that exported"
     )]
     Version { file: i64, here: i64 },
+    #[error(
+        "the file has {count} of the gateway's provider keys, which {} does not open, so nothing was imported: \
+         copy gateway.key there from the server that exported, or pass --without-provider-keys and add the providers \
+         again",
+        home.join("gateway.key").display()
+    )]
+    Locked { count: usize, home: PathBuf },
     #[error("the database failed, and nothing was changed: {0}")]
     Database(#[from] sqlx::Error),
     #[error(transparent)]

@@ -28,7 +28,7 @@ fn consumers() -> Vec<Arc<dyn Consumer>> {
         Arc::new(crate::heartbeat::FollowTasks),
         Arc::new(crate::sources::WriteBack),
         Arc::new(crate::tools::TellParents),
-        Arc::new(crate::webhooks::Enqueue),
+        Arc::new(crate::webhooks::Announce),
     ];
     all.into()
 }

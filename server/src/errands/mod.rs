@@ -5,17 +5,17 @@ mod outcome;
 
 use belay_proto::{
     Agent, Assignment, Errand, ErrandAccess, ErrandPurpose, ErrandState, ErrandTerms, Prompt, Task,
-    TaskStatus, UserMessage, command::Body,
+    TaskStatus, UserMessage,
 };
 
-pub use self::outcome::{Ending, Outcome, cancel, cancel_all, follow};
+pub use self::outcome::{Ending, Outcome, cancel, cancel_all, end, follow, running};
 use crate::{
     agents, catalog,
     changes::Write,
     db::Store,
     error::{Failure, Result},
     ids::now,
-    nodes,
+    nodes, scheduler,
     sessions::Session,
     tasks::Record,
 };
@@ -36,7 +36,7 @@ pub struct Order<'a> {
     pub context: String,
 }
 
-/// Starts an errand on the task's node, and returns its session's id. The caller saves `record`.
+/// Has the scheduler start an errand on the task's node, and returns its session's id. The caller saves `record`.
 /// A refusal has changed nothing.
 pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> Result<String> {
     let Order { purpose, access, prompt, agent, by, context } = order;
@@ -49,7 +49,7 @@ pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> 
         return Err(Failure::not_now(crate::gateway::TASK_IS_SPENT));
     }
     let agent = agent_for(write, task, agent).await?;
-    let mut session = Session::create(write, task, agent.backend()).await?;
+    let session = Session::create(write, task, agent.backend()).await?;
     if access == ErrandAccess::Write {
         crate::runs::void_pass(task);
     }
@@ -58,7 +58,7 @@ pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> 
     if let Some(oldest) = ended.filter(|_| task.errands.len() >= LISTED) {
         task.errands.remove(oldest);
     }
-    task.errands.push(Errand {
+    let errand = Errand {
         session_id: session.id.clone(),
         purpose: purpose.into(),
         agent_id: agent.id.clone(),
@@ -66,7 +66,7 @@ pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> 
         by: by.to_owned(),
         context,
         ..Default::default()
-    });
+    };
 
     #[allow(clippy::needless_update)]
     let assignment = Assignment {
@@ -87,7 +87,8 @@ pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> 
         catalog_through: catalog::head(write).await?,
         ..Default::default()
     };
-    session.command(write, Body::Prompt(prompt)).await?;
+    scheduler::places::admit(write, task, &errand, prompt).await?;
+    task.errands.push(errand);
     Ok(session.id)
 }
 

@@ -6,7 +6,7 @@ use futures::{FutureExt, future::BoxFuture};
 use crate::{
     changes::Write,
     error::{Failure, Result},
-    limits,
+    limits, scheduler,
     sessions::Session,
     tasks::Record,
     transcripts,
@@ -91,22 +91,26 @@ pub async fn cancel(write: &mut Write, record: &mut Record, purpose: ErrandPurpo
     }
 }
 
-fn running<'a>(record: &'a mut Record, session: &str) -> Option<&'a mut Errand> {
+pub fn running<'a>(record: &'a mut Record, session: &str) -> Option<&'a mut Errand> {
     let mut errands = record.task.errands.iter_mut();
     errands.find(|errand| errand.session_id == session && errand.state() == ErrandState::Running)
 }
 
-async fn end(write: &mut Write, record: &mut Record, session: &str, ending: Ending) -> Result<()> {
+pub async fn end(write: &mut Write, record: &mut Record, session: &str, ending: Ending) -> Result<()> {
     let Some(errand) = running(record, session) else { return Ok(()) };
     let (state, error) = match &ending {
         Ending::Finished(_) => (ErrandState::Finished, ""),
         Ending::Failed(reason) => (ErrandState::Failed, reason.as_str()),
         Ending::Cancelled => (ErrandState::Cancelled, ""),
     };
-    (errand.state, errand.error) = (state.into(), error.to_owned());
+    (errand.state, errand.error, errand.reason) = (state.into(), error.to_owned(), String::new());
     let outcome = Outcome { errand: errand.clone(), ending };
-    // The node then removes the session's process, folder and grants.
-    Session::get(write, session).await?.stop(write).await?;
+    scheduler::places::vacate(write, session).await?;
+    // The node then removes the session's process, folder and grants, if it has heard of the session.
+    let mut own = Session::get(write, session).await?;
+    if own.run > 0 {
+        own.stop(write).await?;
+    }
     match hand_over(write, record, outcome).await {
         // A refusal would come again each time, and keep every later event of the node from being stored.
         Err(Failure::Refused(_, why)) => {

@@ -1,11 +1,10 @@
-//! Budgets, the accounts that they limit, and the pause of a task that reaches one.
+//! Budgets, and the accounts that they limit.
 
-use belay_proto::{Empty, GatewayBudget, GatewayScope, Role, TaskStatus, command::Body};
+use belay_proto::{Empty, GatewayBudget, GatewayScope, Role};
 
-use super::{holder::Holder, keys};
+use super::{keys, pause};
 use crate::{
     accounts,
-    app::App,
     auth::Caller,
     changes::Write,
     db::Store,
@@ -33,7 +32,7 @@ pub fn dollars(money: Money) -> f64 {
 #[derive(Clone)]
 pub struct Account {
     pub scope: GatewayScope,
-    subject: String,
+    pub subject: String,
     pub name: String,
     pub limit: Option<Money>,
 }
@@ -47,7 +46,7 @@ impl Account {
         Ok(Self { scope, subject: subject.into(), name: account_name(scope, subject), limit })
     }
 
-    async fn is_spent(&self, store: &mut Store) -> Result<bool> {
+    pub async fn is_spent(&self, store: &mut Store) -> Result<bool> {
         let Some(limit) = self.limit else { return Ok(false) };
         Ok(spent(store, &self.name).await? >= limit)
     }
@@ -137,7 +136,7 @@ pub async fn set(write: &mut Write, caller: &Caller, wanted: GatewayBudget) -> R
         }
     };
     change.run().await?;
-    resume(write, scope, &subject).await?;
+    pause::resume(write, scope, &subject).await?;
     Ok(Empty {})
 }
 
@@ -154,50 +153,4 @@ async fn subject(store: &mut Store, caller: &Caller, wanted: &GatewayBudget) -> 
         GatewayScope::Person if !given.is_empty() => Ok(accounts::find_member(store, given).await?.id),
         _ => Ok(String::new()),
     }
-}
-
-/// Holds the task whose agent the gateway has just refused. An errand only fails.
-pub async fn pause(app: &App, holder: &Holder, account: &Account) -> Result<()> {
-    let Some(pass) = holder.pass.as_ref().filter(|pass| !pass.task.is_empty()) else { return Ok(()) };
-    let mut write = app.write(&holder.tenant).await?;
-    let mut record = Record::find(&mut write, &pass.task).await?;
-    let is_running =
-        record.task.status() == TaskStatus::AgentWorking && record.task.budget_reached.is_empty();
-    let Some(mut session) =
-        record.session(&mut write).await?.filter(|own| is_running && own.id == pass.session)
-    else {
-        return Ok(());
-    };
-    // The budget may have been raised since the refusal.
-    if !Account::of(&mut write, account.scope, &account.subject).await?.is_spent(&mut write).await? {
-        return Ok(());
-    }
-    session.command(&mut write, Body::Interrupt(Empty {})).await?;
-    record.task.budget_reached = format!("paused, since {}", account.refusal());
-    record.save(&mut write).await?;
-    write.commit().await
-}
-
-/// Wakes the paused tasks that the changed budget covers, if it has room. Another budget may pause them again.
-async fn resume(write: &mut Write, scope: GatewayScope, changed: &str) -> Result<()> {
-    let working = "SELECT * FROM tasks WHERE tenant_id = $1 AND working = 1";
-    for mut record in write.sql(working).rows::<Record>().await? {
-        let task = &record.task;
-        let subject = match scope {
-            GatewayScope::Tenant => "",
-            GatewayScope::Person => &task.node_owner_id,
-            GatewayScope::Task => &task.id,
-        };
-        if task.budget_reached.is_empty() || !(changed.is_empty() || changed == subject) {
-            continue;
-        }
-        if !Account::of(write, scope, subject).await?.is_spent(write).await?
-            && !is_spent(write, &task.id).await?
-        {
-            let text = "Your work was paused at a spending limit, which has been raised. Continue.";
-            tasks::run::tell_agent(write, &mut record, text.into()).await?;
-            record.save(write).await?;
-        }
-    }
-    Ok(())
 }

@@ -6,7 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use belay_proto::{GatewayKind, GatewayModel, GatewayPass, GatewayPassRequest, GatewayScope, Role};
+use belay_proto::{
+    GatewayKind, GatewayModel, GatewayPass, GatewayPassRequest, GatewayProvider, GatewayScope, Role,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -58,6 +60,8 @@ pub struct Holder {
     pub ledger: Arc<Ledger>,
     has_plan: bool,
     routes: Vec<Route>,
+    /// The providers that cannot be called, each with the cause.
+    faults: Vec<(GatewayProvider, String)>,
     changes: [Wakeup; 2],
     read_at: Instant,
 }
@@ -99,18 +103,19 @@ impl Holder {
         spenders.push(Account::of(store, GatewayScope::Tenant, "").await?);
 
         // One provider that cannot be opened must not take the others with it.
-        let (mut routes, mut fault) = (Vec::new(), None);
+        let (mut routes, mut faults) = (Vec::new(), Vec::new());
         for stored in providers::open_to(store, &person).await? {
+            let provider = stored.shown.clone();
             match stored.open(app) {
                 Ok(route) => routes.push(route),
                 Err(failure) => {
                     tracing::warn!("{failure}");
-                    fault = Some(failure);
+                    faults.push((provider, failure.to_string()));
                 }
             }
         }
-        if let Some(failure) = fault.filter(|_| routes.is_empty()) {
-            return Err(failure);
+        if let Some((_, why)) = faults.first().filter(|_| routes.is_empty()) {
+            return Err(Failure::not_now(why));
         }
         Ok(Self {
             role: accounts::role_of(store, &person).await?.ok_or_else(Failure::signed_out)?,
@@ -124,6 +129,7 @@ impl Holder {
             key_name,
             pass,
             routes,
+            faults,
             changes,
         })
     }
@@ -136,6 +142,13 @@ impl Holder {
     pub fn routes(&self, kind: GatewayKind) -> Result<Vec<&Route>> {
         let of_kind = self.routes.iter().filter(|route| route.provider.kind() == kind);
         let (own, team): (Vec<_>, Vec<_>) = of_kind.partition(|route| route.provider.personal);
+        // The team does not pay in place of a person's own provider that is at fault.
+        let is_missed = |provider: &GatewayProvider| {
+            provider.kind() == kind && own.is_empty() && (provider.personal || team.is_empty())
+        };
+        if let Some((_, why)) = self.faults.iter().find(|(provider, _)| is_missed(provider)) {
+            return Err(Failure::not_now(why));
+        }
         match (own.is_empty(), team.is_empty(), self.has_plan) {
             (false, ..) => Ok(own),
             (true, false, true) => Ok(team),

@@ -7,6 +7,7 @@ mod holder;
 mod keys;
 mod ledger;
 mod meter;
+mod pause;
 mod providers;
 mod proxy;
 mod refusal;
@@ -27,7 +28,8 @@ use tonic::{Request, Response};
 pub use self::{
     budgets::{TASK_IS_SPENT, is_spent},
     holder::{SessionPass, pass_for},
-    providers::kinds,
+    pause::pause_if_spent,
+    providers::{count_locked, kinds, report_locked},
     proxy::serve,
     usage::record_turn,
 };

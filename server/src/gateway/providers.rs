@@ -1,19 +1,25 @@
 //! The providers that the gateway calls: the team's, and each person's own.
 
+use std::path::Path;
+
 use belay_proto::{Empty, GatewayKind, GatewayProvider, Ref, Role};
 use http::HeaderValue;
 use prost::Message;
 use url::Url;
 
+use super::seal::{self, Sealer};
 use crate::{
     app::App,
     auth::Caller,
     changes::Write,
     db::Store,
     error::{Failure, Result},
-    ids::new_id,
+    ids::{TenantId, new_id},
     limits, prefix,
 };
+
+const WRONG_FILE: &str = "this server's gateway.key is missing, or is not the one that encrypted it. Copy the file from \
+    the replica or the earlier server that has it; if it is lost, remove the providers and add them again";
 
 pub struct Stored {
     pub shown: GatewayProvider,
@@ -31,15 +37,35 @@ pub struct Route {
 impl Stored {
     pub fn open(self, app: &App) -> Result<Route> {
         let GatewayProvider { name, base_url, .. } = &self.shown;
-        let key = app.gateway.sealer.open(base_url, &self.sealed_key).ok_or_else(|| {
-            Failure::not_now(format!(
-                "cannot decrypt the key of provider {name}: give every replica the same gateway.key, or add the \
-                 provider again"
-            ))
-        })?;
+        let key = app.gateway.sealer.open(base_url, &self.sealed_key).ok_or_else(|| locked(name))?;
         let client = app.outbound.for_streams(base_url, self.trusted);
         let client = client.map_err(|why| Failure::not_now(format!("cannot call provider {name}: {why}")))?;
         Ok(Route { provider: self.shown, client, key })
+    }
+}
+
+fn locked(name: &str) -> Failure {
+    Failure::not_now(format!("cannot decrypt the key of provider {name}: {WRONG_FILE}"))
+}
+
+/// How many of these rows, each a `body` and a `sealed_key`, the secret in `home` does not open.
+pub fn count_locked(home: &Path, rows: &[(Vec<u8>, Vec<u8>)]) -> usize {
+    let sealer = Sealer::new(home.to_owned());
+    let open = |(body, sealed): &(Vec<u8>, Vec<u8>)| {
+        sealer.open(&GatewayProvider::decode(body.as_slice()).ok()?.base_url, sealed)
+    };
+    rows.iter().filter(|row| open(row).is_none()).count()
+}
+
+/// Tells the operator of a wrong secret when the server starts, and so before a request finds out.
+pub async fn report_locked(app: App) {
+    let Ok(mut store) = app.db.read(&TenantId::NONE).await else { return };
+    let rows = store.across("SELECT body, sealed_key FROM gateway_providers").rows().await;
+    let home = &app.gateway.sealer.home;
+    let count = count_locked(home, &rows.unwrap_or_default());
+    if count > 0 {
+        let file = home.join(seal::FILE);
+        tracing::error!(providers = count, file = %file.display(), "cannot decrypt a provider's key: {WRONG_FILE}");
     }
 }
 
@@ -85,6 +111,12 @@ pub async fn save(
     }
 
     let mut others = open_to(write, &caller.person).await?;
+    // Sealed with another secret than the rest, the key would work on this replica alone.
+    let opens =
+        |other: &Stored| write.app.gateway.sealer.open(&other.shown.base_url, &other.sealed_key).is_some();
+    if let Some(other) = others.first().filter(|_| !others.iter().any(opens)) {
+        return Err(locked(&other.shown.name));
+    }
     let same = |other: &mut Stored| {
         other.shown.personal == wanted.personal && other.shown.name.eq_ignore_ascii_case(&wanted.name)
     };

@@ -12,10 +12,11 @@ use belay_proto::{GatewayKind, GatewayScope, price::Price};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
 use super::{
-    budgets, catalog,
+    catalog,
     holder::Holder,
     ledger::Denied,
     meter::Framing,
+    pause,
     providers::Route,
     refusal::Refusal,
     relay::{Bill, Call, forward, passed},
@@ -112,7 +113,7 @@ async fn generate(
     let reservation = match holder.ledger.reserve(accounts, ceiling).await {
         Ok(reservation) => reservation,
         Err(Denied::Spent(account)) => {
-            budgets::pause(app, holder, &account).await?;
+            pause::after_refusal(app, holder, &account).await?;
             return Err(Refusal(StatusCode::PAYMENT_REQUIRED, account.refusal()));
         }
         Err(Denied::Busy) => {

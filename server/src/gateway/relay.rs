@@ -1,12 +1,14 @@
 //! Tries each provider in turn, passes the reply on as it comes, and bills for it.
 
 use axum::{
+    BoxError,
     body::{Body, Bytes},
     response::{IntoResponse, Response},
 };
 use belay_proto::{GatewayKind, price::Price};
 use futures::stream;
 use http::{HeaderMap, Method, StatusCode, header};
+use tokio::sync::watch;
 
 use super::{
     budgets::money,
@@ -21,6 +23,7 @@ use crate::{
     outbound::root_cause,
 };
 
+const CUT_OFF: &str = "the server is shutting down: try again";
 const MOST_ERROR_BYTES: usize = 1 << 20;
 /// A shorter key is a placeholder, for a provider that needs none.
 const SHORTEST_SECRET: usize = 12;
@@ -66,10 +69,14 @@ pub async fn forward(routes: &[&Route], call: &Call, mut bill: Option<Bill>) -> 
     let (mut last, mut fault) =
         (None, "the model's providers were removed: add it to the catalog again".to_owned());
     for route in routes {
-        if let Some(bill) = &mut bill {
-            bill.entry.provider.clone_from(&route.provider.name);
-        }
-        match send(route, call).await {
+        let sent = match &mut bill {
+            Some(bill) => {
+                bill.entry.provider.clone_from(&route.provider.name);
+                bill.unless_cut_off(send(route, call)).await
+            }
+            None => Some(send(route, call).await),
+        };
+        match sent.ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, CUT_OFF.into()))? {
             Ok(reply) => {
                 let status = reply.status();
                 last = Some((*route, reply));
@@ -124,13 +131,16 @@ async fn without_key(reply: reqwest::Response, key: &str) -> Body {
 fn metered(reply: reqwest::Response, bill: Bill) -> Body {
     Body::from_stream(stream::unfold(Some((reply, bill)), |state| async move {
         let (mut reply, mut bill) = state?;
-        Some(match reply.chunk().await {
+        let Some(next) = bill.unless_cut_off(reply.chunk()).await else {
+            return Some((Err(BoxError::from(CUT_OFF)), None));
+        };
+        Some(match next {
             Ok(Some(chunk)) => (Ok(bill.meter.pass(chunk)), Some((reply, bill))),
             Ok(None) => (Ok(Some(bill.meter.held_back()).filter(|rest| !rest.is_empty())?), None),
             Err(error) => {
                 // An error closes the connection, so what came before it must be sent first.
                 tokio::task::yield_now().await;
-                (Err(error.without_url()), None)
+                (Err(error.without_url().into()), None)
             }
         })
     }))
@@ -146,6 +156,7 @@ pub fn passed(mut headers: HeaderMap) -> HeaderMap {
 /// Records the request when dropped, however that ends.
 pub struct Bill {
     reservation: Option<Reservation>,
+    closing: watch::Receiver<bool>,
     entry: Entry,
     meter: Meter,
     /// What the reply has if it turns out to be a stream.
@@ -165,6 +176,7 @@ impl Bill {
         request_bytes: usize,
     ) -> Self {
         Self {
+            closing: reservation.closing(),
             reservation: Some(reservation),
             entry,
             meter: Meter::default(),
@@ -172,6 +184,15 @@ impl Bill {
             price,
             request_bytes,
             is_owed: true,
+        }
+    }
+
+    /// None if a shutdown has run out of patience, and wants the bill while it can still store it.
+    async fn unless_cut_off<T>(&mut self, step: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = step => Some(done),
+            _ = self.closing.wait_for(|&is_closing| is_closing) => None,
         }
     }
 

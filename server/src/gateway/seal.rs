@@ -11,10 +11,10 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Failure, Result};
 
-const FILE: &str = "gateway.key";
+pub const FILE: &str = "gateway.key";
 
 pub struct Sealer {
-    home: PathBuf,
+    pub home: PathBuf,
 }
 
 impl Sealer {

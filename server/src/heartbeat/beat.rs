@@ -158,8 +158,10 @@ async fn check(
     if memory.checklist.is_empty() || !is_waiting(&record.task) {
         return Ok(false);
     }
-    if record.task.running_errand(ErrandPurpose::Heartbeat).is_some() {
-        verdict.add(BeatResult::Error, "the last look at the checklist has not ended");
+    if let Some(errand) = record.task.running_errand(ErrandPurpose::Heartbeat) {
+        let state = if errand.reason.is_empty() { "still running" } else { &errand.reason };
+        verdict
+            .add(BeatResult::Error, format!("the last look at the checklist has not ended: it is {state}"));
         return Ok(false);
     }
     if !checklist::is_due(memory) {

@@ -35,7 +35,9 @@ impl Consumer for Enqueue {
                 (approval.id.clone(), approvers(app, tenant, &approval.session_id).await?)
             }
             Some(Body::Task(moved)) if moved.change() == TaskChange::Moved => {
-                let person = moved.task.as_ref().and_then(|task| task.waits_for(event.at));
+                // A pause has sent its own.
+                let unpaused = moved.task.as_ref().filter(|task| task.budget_reached.is_empty());
+                let person = unpaused.and_then(|task| task.waits_for(event.at));
                 (String::new(), Vec::from_iter(person.map(String::from)))
             }
             _ => return Ok(()),

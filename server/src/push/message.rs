@@ -55,6 +55,7 @@ pub async fn compose(store: &mut Store, person: &str, topic: &Topic) -> Result<O
 fn of_outcome(task: &Task) -> Message {
     match task.heartbeat.as_ref().and_then(|heartbeat| heartbeat.last.as_ref()) {
         Some(beat) if task.reason == heartbeat::ALARM => about(task, "Needs attention", &beat.summary),
+        _ if !task.budget_reached.is_empty() => about(task, "Budget reached", &task.budget_reached),
         _ if task.status() == TaskStatus::Failed => about(task, "Failed", &task.reason),
         _ => about(task, "Ready for review", &task.reason),
     }

@@ -58,8 +58,7 @@ impl Recurrences for App {
         let (caller, given) = Caller::of(request)?;
         let mut write = self.write(&caller.tenant).await?;
         let id = find_to_end(&mut write, &caller, &given.id).await?.id;
-        store::remove(&mut write, &id).await?;
-        jobs::cancel(&mut write, &MakeDue, &id).await?;
+        remove(&mut write, &id).await?;
         write.commit().await?;
         Ok(Response::new(Empty {}))
     }
@@ -128,6 +127,27 @@ async fn set_paused(app: &App, request: Request<Ref>, paused: bool) -> Rpc<Recur
         write.commit().await?;
     }
     Ok(Response::new(shown(recurrence)))
+}
+
+/// For someone who has left the tenant. An admin decides about those that the team sees; nobody sees the others.
+pub async fn end_those_of(store: &mut Store, person: &str) -> Result<()> {
+    for recurrence in store::all(store).await? {
+        if recurrence.creator_id != person {
+            continue;
+        }
+        if store::is_private(&recurrence) {
+            remove(store, &recurrence.id).await?;
+        } else {
+            jobs::cancel(store, &MakeDue, &recurrence.id).await?;
+            store::update(store, &Recurrence { paused: true, next_at: 0, ..recurrence }).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn remove(store: &mut Store, id: &str) -> Result<()> {
+    store::remove(store, id).await?;
+    jobs::cancel(store, &MakeDue, id).await
 }
 
 /// Sets the timer for the first due time from now on.

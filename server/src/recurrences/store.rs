@@ -5,14 +5,19 @@ use belay_proto::Recurrence;
 use super::template::Template;
 use crate::{auth::Caller, db::Store, error::Result, prefix::Prefix};
 
+pub async fn all(store: &mut Store) -> Result<Vec<Recurrence>> {
+    store.sql("SELECT body FROM recurrences WHERE tenant_id = $1 ORDER BY position").messages().await
+}
+
 pub async fn visible(store: &mut Store, caller: &Caller) -> Result<Vec<Recurrence>> {
-    let all = "SELECT body FROM recurrences WHERE tenant_id = $1 ORDER BY position";
-    let mut all: Vec<Recurrence> = store.sql(all).messages().await?;
-    all.retain(|recurrence| {
-        let placement = recurrence.template.as_ref().and_then(|template| template.placement.as_ref());
-        recurrence.creator_id == caller.id || !placement.is_some_and(|placement| placement.private())
-    });
+    let mut all = all(store).await?;
+    all.retain(|recurrence| recurrence.creator_id == caller.id || !is_private(recurrence));
     Ok(all)
+}
+
+pub fn is_private(recurrence: &Recurrence) -> bool {
+    let placement = recurrence.template.as_ref().and_then(|template| template.placement.as_ref());
+    placement.is_some_and(|placement| placement.private())
 }
 
 pub async fn find(store: &mut Store, caller: &Caller, given: &str) -> Result<Recurrence> {

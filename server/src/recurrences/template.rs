@@ -1,5 +1,7 @@
 //! What a recurrence's tasks are made from.
 
+use std::collections::{HashMap, VecDeque};
+
 use belay_proto::{Automation, CreateTask, Placement, Series, Task};
 
 use crate::{
@@ -19,7 +21,17 @@ pub struct Template {
     #[prost(message, required, tag = 1)]
     pub task: CreateTask,
     #[prost(message, repeated, tag = 2)]
-    pub subtasks: Vec<CreateTask>,
+    pub subtasks: Vec<Subtask>,
+}
+
+/// It comes after its parent. Its `parent` and `after` are keys of other subtasks; any other parent is the task itself.
+#[derive(prost::Message, Clone)]
+pub struct Subtask {
+    /// The id of the task that it is a copy of.
+    #[prost(string, tag = 1)]
+    key: String,
+    #[prost(message, required, tag = 2)]
+    task: CreateTask,
 }
 
 impl Template {
@@ -30,18 +42,21 @@ impl Template {
         like(trial, task).await
     }
 
-    /// A copy of the task as it is now, and of the subtasks directly below it that the caller sees.
+    /// A copy of the task as it is now, and of all the subtasks below it that the caller sees.
     pub async fn copied(store: &mut Store, caller: &Caller, id: &str) -> Result<Self> {
         let task = Record::find_for(store, caller, id).await?.task;
-        let mut below = relations::subtasks(store, &task.id).await?;
-        below.retain(|Record { task, .. }| {
-            !task.deleted && privacy::admits(&privacy::audience(task), &caller.person)
-        });
-        limits::list("subtasks", &below)?;
+        let mut below = VecDeque::from(relations::subtasks(store, &task.id).await?);
         let mut template = Self { task: like(store, task).await?, subtasks: Vec::new() };
-        for subtask in below {
+        while let Some(Record { task, .. }) = below.pop_front() {
+            if task.deleted || !privacy::admits(&privacy::audience(&task), &caller.person) {
+                continue;
+            }
             template.require_small()?;
-            template.subtasks.push(like(store, subtask.task).await?);
+            below.extend(relations::subtasks(store, &task.id).await?);
+            let (key, parent, after) = (task.id.clone(), task.parent_id.clone(), task.after.clone());
+            let task = CreateTask { parent, after, ..like(store, task).await? };
+            template.subtasks.push(Subtask { key, task });
+            limits::list("subtasks", &template.subtasks)?;
         }
         Ok(template)
     }
@@ -67,11 +82,22 @@ impl Template {
         let mut record = edit::create(write, creator, CreateTask { due, ..self.task }).await?;
         (record.task.series, record.task.auto_start) = (Some(series), auto_start);
         let id = record.save(write).await?.id;
-        for subtask in self.subtasks {
-            edit::create(write, creator, CreateTask { parent: id.clone(), ..subtask })
-                .await?
-                .save(write)
-                .await?;
+        let (mut made, mut dependents) = (HashMap::<String, String>::new(), Vec::new());
+        for Subtask { key, mut task } in self.subtasks {
+            let after = std::mem::take(&mut task.after);
+            task.parent = made.get(&task.parent).unwrap_or(&id).clone();
+            let copy = edit::create(write, creator, task).await?.save(write).await?.id;
+            if !after.is_empty() {
+                dependents.push((copy.clone(), after));
+            }
+            made.insert(key, copy);
+        }
+        // A subtask may depend on a later one. Nothing starts before the transaction ends.
+        for (copy, after) in dependents {
+            let after: Vec<_> = after.iter().filter_map(|key| made.get(key).cloned()).collect();
+            let mut record = Record::find_for(write, creator, &copy).await?;
+            relations::set_dependencies(write, creator, &mut record.task, &after).await?;
+            record.save(write).await?;
         }
         Ok(id)
     }
@@ -88,7 +114,11 @@ async fn like(store: &mut Store, task: Task) -> Result<CreateTask> {
         node: task.node_named.then_some(task.node_id),
         private: task.private.then_some(true),
     };
-    let automation = Automation { auto_complete: Some(task.auto_complete), ..Default::default() };
+    let automation = Automation {
+        auto_complete: Some(task.auto_complete),
+        after_verified: task.after_verified.then_some(true),
+        ..Default::default()
+    };
     Ok(CreateTask {
         title: task.title,
         description: task.description,

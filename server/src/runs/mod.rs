@@ -9,7 +9,7 @@ use belay_proto::{
     TaskStatus, TurnEnd, transition::Trigger,
 };
 
-pub use self::review::{on_reviewed, submit as submit_review};
+pub use self::review::{on_reviewed, resume as resume_review, submit as submit_review};
 use crate::{
     agents,
     changes::Write,
@@ -79,7 +79,7 @@ pub async fn follow(write: &mut Write, record: &mut Record, status: &SessionStat
 /// Leaves a run that is under way without a result.
 pub fn halt(task: &mut Task) {
     if let Some(run) = &mut task.run
-        && run.open_step().is_some()
+        && matches!(run.phase(), RunPhase::Implement | RunPhase::Verify | RunPhase::Review)
     {
         run.enter(RunPhase::Pending, "", now());
     }

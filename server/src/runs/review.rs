@@ -9,6 +9,7 @@ use crate::{
     changes::Write,
     errands::{self, Ending, Order, Outcome},
     error::{Failure, Result},
+    gateway,
     ids::now,
     limits,
     tasks::Record,
@@ -18,6 +19,10 @@ use crate::{
 const FINDINGS_BYTES: usize = 16 << 10;
 
 pub async fn start(write: &mut Write, record: &mut Record) -> Result<()> {
+    hold(record, "the checks passed, and the work is being reviewed".into())?;
+    if gateway::pause_if_spent(write, record).await? {
+        return Ok(());
+    }
     let reviewer = run_of(record).plan.clone().unwrap_or_default().reviewer;
     // Whoever started the task was allowed to work on its node.
     let (by, prompt) = (record.task.node_owner_id.clone(), prompt(&record.task));
@@ -34,11 +39,22 @@ pub async fn start(write: &mut Write, record: &mut Record) -> Result<()> {
             let run = run_of(record);
             run.set_verdict(ReviewVerdict::None);
             run.enter(RunPhase::Review, &session, now());
-            hold(record, "the checks passed, and the work is being reviewed".into())
+            Ok(())
         }
         Err(Failure::Refused(_, why)) => escalate(record, &format!("the review could not start ({why})")),
         Err(failure) => Err(failure),
     }
+}
+
+/// For a task whose budget was raised. Returns whether its review was what waited for that.
+pub async fn resume(write: &mut Write, record: &mut Record) -> Result<bool> {
+    let has_passed_checks = record.task.run.as_mut().is_some_and(|run| {
+        run.phase() == RunPhase::Review || (run.phase() == RunPhase::Verify && run.open_step().is_none())
+    });
+    if !has_passed_checks || record.task.running_errand(ErrandPurpose::Review).is_some() {
+        return Ok(false);
+    }
+    start(write, record).await.map(|()| true)
 }
 
 /// It takes effect when the reviewer's turn ends.

@@ -24,7 +24,7 @@ pub async fn on_save(write: &mut Write, record: &mut Record) -> Result<()> {
     let is_edited = !changes.is_empty() || is_replanned || before.queued_messages != task.queued_messages;
     let is_reordered = before.subtask_order != task.subtask_order;
     let bears_on_queue = is_replanned || is_reordered || changes.iter().any(|field| !is_inert(&field.name));
-    if has_moved || is_requeued || bears_on_queue {
+    if has_moved || is_requeued || bears_on_queue || before.subtask_news != task.subtask_news {
         write.agenda.look_at_queue();
     }
     if is_requeued || (task.status() == TaskStatus::ReadyForReview && (has_moved || is_edited)) {
@@ -99,7 +99,7 @@ async fn is_wanted(store: &mut Store, task: &Task) -> Result<bool> {
 }
 
 /// A machine runs nothing unasked but what its owner, or those they name, have written.
-async fn is_vouched_for(store: &mut Store, task: &Task) -> Result<bool> {
+pub async fn is_vouched_for(store: &mut Store, task: &Task) -> Result<bool> {
     for person in task.authors.iter().chain([&task.node_owner_id]) {
         if !may_work_on(store, person, &task.node_id).await? {
             return Ok(false);
@@ -120,7 +120,7 @@ pub async fn is_still_allowed(store: &mut Store, record: &mut Record) -> Result<
     Ok(record.task.queued() != Queued::No)
 }
 
-async fn may_work_on(store: &mut Store, person: &str, node: &str) -> Result<bool> {
+pub async fn may_work_on(store: &mut Store, person: &str, node: &str) -> Result<bool> {
     let is_member = accounts::role_of(store, person).await? >= Some(Role::Member);
     Ok(is_member && nodes::is_controlled_by(store, person, node).await?)
 }

@@ -7,8 +7,12 @@ use crate::{
     changes::Write,
     db::Store,
     error::Result,
+    privacy,
     tasks::{Record, relations, run},
 };
+
+pub const HOW_TO_MERGE: &str = "A subtask's changes are not in your files yet. In each repository that you share with it, \
+    `git merge BRANCH` takes them in.";
 
 pub async fn consider(write: &mut Write, id: &str) -> Result<()> {
     let subtasks = relations::subtasks(write, id).await?;
@@ -48,23 +52,62 @@ async fn resume(store: &mut Store, record: &mut Record) -> Result<()> {
     Ok(())
 }
 
-/// It quotes only subtasks that ran on the same node, since whoever started those could have told this agent too.
-pub async fn subtask_report(store: &mut Store, parent: &Task) -> Result<Option<String>> {
-    let mut lines = Vec::new();
-    for Record { task, .. } in relations::subtasks(store, &parent.id).await? {
-        let ran_here = task.node_id == parent.node_id && !task.session_ids.is_empty();
-        if ran_here && !task.deleted && survey::may_quote(parent, &task) {
-            let branch =
-                task.worktrees.first().map(|worktree| format!(", on the branch {}", worktree.branch));
-            lines.push(format!(
-                "- {} ({:.8}): {}{}",
-                task.marked_title(),
-                task.id,
-                task.status(),
-                branch.unwrap_or_default()
-            ));
+/// For a task that a person takes up again: queues the subtasks that were stopped with it.
+pub async fn revive_below(write: &mut Write, person: &str, parent: &Record) -> Result<()> {
+    let was_stopped = |task: &Task| matches!(task.status(), TaskStatus::Cancelled | TaskStatus::NotStarted);
+    if !parent.stored().is_some_and(was_stopped) {
+        return Ok(());
+    }
+    let mut open = relations::subtasks(write, &parent.task.id).await?;
+    while let Some(mut record) = open.pop() {
+        let task = &record.task;
+        if task.deleted || !privacy::admits(&privacy::audience(task), person) {
+            continue;
+        }
+        open.extend(relations::subtasks(write, &task.id).await?);
+        // Until a task has run on its node, others can change what it says, and the person has not read that.
+        if task.stopped_with_parent
+            && auto_run::may_work_on(write, person, &task.node_id).await?
+            && (!record.session_id.is_empty() || auto_run::is_vouched_for(write, task).await?)
+        {
+            record.queue(Queued::Asked, person)?;
+            record.by = person.to_owned();
+            record.save(write).await?;
         }
     }
+    Ok(())
+}
+
+/// The subtasks that a parent's agent hears of, and gets the work of. They ran on the same node, so whoever started
+/// them could have told this agent too.
+async fn heard_of(store: &mut Store, parent: &Task) -> Result<Vec<Task>> {
+    let subtasks = relations::subtasks(store, &parent.id).await?.into_iter().map(|record| record.task);
+    let ran_here = subtasks.filter(|task| task.node_id == parent.node_id && !task.session_ids.is_empty());
+    Ok(ran_here.filter(|task| !task.deleted && survey::may_quote(parent, task)).collect())
+}
+
+/// Those whose branches the node is to bring into the parent's worktrees.
+pub async fn subtask_ids(store: &mut Store, parent: &Task) -> Result<Vec<String>> {
+    let subtasks = heard_of(store, parent).await?.into_iter();
+    Ok(subtasks.filter(|task| !task.worktrees.is_empty()).map(|task| task.id).collect())
+}
+
+pub async fn subtask_report(store: &mut Store, parent: &Task) -> Result<Option<String>> {
+    let subtasks = heard_of(store, parent).await?;
+    let line = |task: &Task| {
+        let branch = task.worktrees.first().map(|worktree| format!(", on the branch {}", worktree.branch));
+        format!(
+            "\n- {} ({:.8}): {}{}",
+            task.marked_title(),
+            task.id,
+            task.status(),
+            branch.unwrap_or_default()
+        )
+    };
     let ask = "Its subtasks stand as follows. Read their results with `get_task`, and do what remains of this task.";
-    Ok((!lines.is_empty()).then(|| format!("{ask}\n{}", lines.join("\n"))))
+    let mut report = format!("{ask}{}", subtasks.iter().map(line).collect::<String>());
+    if subtasks.iter().any(|task| !task.worktrees.is_empty()) {
+        report = format!("{report}\n\n{HOW_TO_MERGE}");
+    }
+    Ok((!subtasks.is_empty()).then_some(report))
 }

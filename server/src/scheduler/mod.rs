@@ -1,11 +1,14 @@
 //! The one scheduler that every start passes through.
 //!
-//! The queue is the tasks with a `queued_by`. A transaction that could let one of them start looks at the queue before
-//! it commits, so no committed state holds a task that could start, and a crash leaves nothing to repair.
+//! The queue is the tasks with a `queued_by`, and the errands that wait for a place. A transaction that could let one
+//! of them start looks at the queue before it commits, so no committed state holds one that could start, and a crash
+//! leaves nothing to repair.
 
 mod auto_run;
+mod family;
 mod follow_up;
 mod pace;
+pub mod places;
 mod plan;
 mod survey;
 
@@ -13,7 +16,10 @@ use std::collections::BTreeSet;
 
 use belay_proto::{Queued, StartingPoint, Task, TaskStatus, transition::Trigger};
 
-pub use self::{auto_run::on_save, follow_up::subtask_report};
+pub use self::{
+    auto_run::on_save,
+    follow_up::{HOW_TO_MERGE, revive_below, subtask_ids, subtask_report},
+};
 use self::{
     plan::{Candidate, Wait, plan},
     survey::Survey,
@@ -100,8 +106,9 @@ pub async fn settled(write: &mut Write, saved: Task) -> Result<Task> {
 }
 
 async fn advance_queue(write: &mut Write) -> Result<()> {
-    let queued = Record::queued(write).await?;
-    if queued.is_empty() {
+    let (queued, mut errands) = (Record::queued(write).await?, places::all(write).await?);
+    errands.retain(places::Place::waits);
+    if queued.is_empty() && errands.is_empty() {
         return Ok(());
     }
     let (mut survey, mut open) = (Survey::take(write).await?, survey::open_subtasks(write).await?);
@@ -109,13 +116,19 @@ async fn advance_queue(write: &mut Write) -> Result<()> {
     for record in &queued {
         candidates.push(survey.candidate(write, record, open.remove(&record.task.id)).await?);
     }
+    for errand in &errands {
+        survey.note_node(write, &errand.seat().node).await?;
+        candidates.push(errand.candidate());
+    }
     let snoozes = candidates.iter().map(|candidate| candidate.snoozed_until);
     if let Some(soonest) = snoozes.filter(|&until| until > survey.facts.now).min() {
         jobs::set(write, &EndSnooze, "", soonest).await?;
     }
 
     let mut queued: Vec<_> = queued.into_iter().map(Some).collect();
-    for (at, wait) in plan(&survey.facts, &candidates) {
+    let (of_tasks, of_errands): (Vec<_>, Vec<_>) =
+        plan(&survey.facts, &candidates).into_iter().partition(|(at, _)| *at < queued.len());
+    for (at, wait) in of_tasks {
         let Some(mut record) = queued[at].take() else { continue };
         match wait {
             Some(wait) => record.task.reason = survey.explain(&record.task, &wait),
@@ -127,6 +140,11 @@ async fn advance_queue(write: &mut Write) -> Result<()> {
         if record.stored() != Some(&record.task) {
             record.save(write).await?;
         }
+    }
+    // These come last and read their tasks anew, since an errand's task may be in the queue too.
+    for (at, wait) in of_errands {
+        let reason = wait.map(|wait| survey.explain(&Task::default(), &wait));
+        errands[at - queued.len()].follow(write, reason).await?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use belay_proto::{
 };
 use tonic::{Request, Response};
 
-use super::auto_run;
+use super::{auto_run, places};
 use crate::{
     agents,
     app::App,
@@ -23,15 +23,21 @@ impl Scheduler for App {
     async fn overview(&self, request: Request<Empty>) -> Rpc<QueueOverview> {
         let (caller, _) = Caller::of(request)?;
         let store = &mut self.db.read(&caller.tenant).await?;
-        let mut lanes = Vec::new();
+        let (mut lanes, errands) = (Vec::new(), places::all(store).await?);
         for node in nodes::list(self, store).await? {
             let count =
-                "SELECT (SELECT COUNT(*) FROM tasks WHERE tenant_id = $1 AND node_id = $2 AND working = 1),
+                "SELECT (SELECT COUNT(*) FROM tasks WHERE tenant_id = $1 AND node_id = $2 AND working = 1
+                    AND status <> 'agent_learning'),
                 (SELECT COUNT(*) FROM tasks WHERE tenant_id = $1 AND node_id = $2 AND queued_by <> '')";
             let (working, waiting): (i64, i64) =
                 store.sql(count).bind(&node.id).row().await?.unwrap_or_default();
             let pace = Some(of(store, &node.id).await?);
-            lanes.push(Lane { node_id: node.id, pace, working: working as u32, waiting: waiting as u32 });
+            let mut lane = Lane { node_id: node.id, pace, working: working as u32, waiting: waiting as u32 };
+            for errand in &errands {
+                let count = if errand.waits() { &mut lane.waiting } else { &mut lane.working };
+                *count += u32::from(errand.seat().node == lane.node_id);
+            }
+            lanes.push(lane);
         }
         let first = "SELECT body FROM tasks WHERE tenant_id = $1 AND queued_by <> ''
             AND (audience = '' OR audience LIKE $2) ORDER BY urgency DESC, position LIMIT 200";

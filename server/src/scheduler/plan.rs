@@ -20,7 +20,7 @@ pub struct Node {
     pub pace: Pace,
 }
 
-/// What a task takes up while it works.
+/// What a task or an errand takes up while it works.
 #[derive(Debug, Default, Clone)]
 pub struct Seat {
     pub task: String,
@@ -29,6 +29,8 @@ pub struct Seat {
     pub parent: String,
     /// Tasks of one line work one at a time: a parent's subtasks, or a recurrence's tasks. Empty for none.
     pub line: String,
+    /// Its agent has ended its turn, and waits for its subtasks.
+    pub is_idle: bool,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -44,6 +46,8 @@ pub struct Candidate {
     pub snoozed_until: i64,
     pub dependencies: Vec<(String, Progress)>,
     pub open_subtask: Option<String>,
+    /// An errand is to change its files.
+    pub has_resolver: bool,
 }
 
 /// How far a dependency has come.
@@ -60,6 +64,7 @@ pub enum Wait {
     Snooze,
     Dependency(String),
     Subtask(String),
+    Resolver,
     Offline,
     Turn,
     NodeFull(u32),
@@ -95,7 +100,24 @@ pub fn plan(facts: &Facts, candidates: &[Candidate]) -> Vec<(usize, Option<Wait>
         }
         (at, wait)
     };
-    order.into_iter().map(decide).collect()
+    let mut plan: Vec<_> = order.into_iter().map(decide).collect();
+    for (at, wait) in &mut plan {
+        let seat = &candidates[*at].seat;
+        if matches!(wait, Some(Wait::AgentFull(_))) && is_locked_up(&taken, candidates, seat) {
+            *wait = None;
+            taken.push(seat);
+        }
+    }
+    plan
+}
+
+/// Whether all at work on the subtask's node are idle parents, its own among them, whose subtasks are in the queue.
+/// They may hold the agents that each other's subtasks need, so one subtask must pass.
+fn is_locked_up(taken: &[&Seat], candidates: &[Candidate], subtask: &Seat) -> bool {
+    let mut on_node = taken.iter().filter(|seat| seat.node == subtask.node);
+    let is_stuck =
+        |seat: &&Seat| seat.is_idle && candidates.iter().any(|other| other.seat.parent == seat.task);
+    on_node.clone().any(|seat| seat.task == subtask.parent) && on_node.all(is_stuck)
 }
 
 /// What holds the candidate back, whatever else runs.
@@ -110,6 +132,9 @@ fn own_wait(facts: &Facts, candidate: &Candidate) -> Option<Wait> {
     }
     if let Some(id) = &candidate.open_subtask {
         return Some(Wait::Subtask(id.clone()));
+    }
+    if candidate.has_resolver {
+        return Some(Wait::Resolver);
     }
     // A person's start is sent at once, and waits for the node as a command.
     let is_offline = facts.nodes.get(&candidate.seat.node).is_some_and(|node| !node.online);
@@ -158,6 +183,23 @@ mod tests {
         let second = Candidate { urgency: 9, ..task("second", "parent", 3) };
         let plan = plan(&facts, &[task("other", "", 1), task("first", "parent", 2), second]);
         assert_eq!(plan, [(2, Some(Wait::Turn)), (0, Some(Wait::NodeFull(1))), (1, None)]);
+    }
+
+    #[test]
+    fn parents_that_hold_the_agents_of_each_others_subtasks_let_one_pass() {
+        let with = |agent: &str, is_idle, plain: Candidate| Candidate {
+            seat: Seat { agent: agent.into(), is_idle, ..plain.seat },
+            ..plain
+        };
+        let mut facts = facts(0, true);
+        facts.nodes.values_mut().for_each(|node| node.pace.agent_limits.extend([("1".to_owned(), 1)]));
+        let subtasks = [with("1", false, task("a", "p", 2)), with("0", false, task("b", "q", 3))];
+        let full = Some(Wait::AgentFull(1));
+        for (is_idle, first) in [(false, full.clone()), (true, None)] {
+            facts.working =
+                vec![with("0", true, task("p", "", 0)).seat, with("1", is_idle, task("q", "", 1)).seat];
+            assert_eq!(plan(&facts, &subtasks), [(0, first), (1, full.clone())]);
+        }
     }
 
     #[test]

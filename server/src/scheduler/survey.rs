@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use belay_proto::{Queued, Task, TaskStatus};
+use belay_proto::{ErrandPurpose, Queued, SubtaskNews, Task, TaskStatus};
 use jiff::Timestamp;
 
 use super::{
-    pace,
+    family::Family,
+    pace, places,
     plan::{Candidate, Facts, Node, Progress, Seat, Wait},
 };
 use crate::{
@@ -25,6 +26,9 @@ pub struct Survey {
     default_agent: String,
     /// The dependencies and open subtasks of the candidates so far.
     related: HashMap<String, Task>,
+    family: Family,
+    /// The subtasks among the candidates that start by themselves, with what they inherit.
+    heirs: HashMap<String, Task>,
 }
 
 impl Survey {
@@ -36,8 +40,14 @@ impl Survey {
             facts: Facts { now: now(), ..Default::default() },
             default_agent: default_agent.unwrap_or_default().id,
             related: HashMap::new(),
+            family: Family::default(),
+            heirs: HashMap::new(),
         };
-        survey.facts.working = working.iter().map(|task| survey.seat(task)).collect();
+        // A task that learns has no place but its errand's.
+        let tasks = working.iter().filter(|task| task.status() != TaskStatus::AgentLearning);
+        let errands = places::all(store).await?;
+        let errands = errands.iter().filter(|errand| !errand.waits()).map(places::Place::seat);
+        survey.facts.working = tasks.map(|task| survey.seat(task)).chain(errands).collect();
         Ok(survey)
     }
 
@@ -49,7 +59,18 @@ impl Survey {
             agent: if task.agent_id.is_empty() { &self.default_agent } else { &task.agent_id }.clone(),
             parent: task.parent_id.clone(),
             line: in_turn.map_or(&task.parent_id, |series| &series.recurrence_id).clone(),
+            is_idle: task.status() == TaskStatus::AgentWorking && task.subtask_news() == SubtaskNews::Awaited,
         }
+    }
+
+    /// Adds a candidate's node to the facts.
+    pub async fn note_node(&mut self, write: &mut Write, node: &str) -> Result<()> {
+        if !self.facts.nodes.contains_key(node) {
+            let online = leases::is_online(write, node).await?;
+            let pace = pace::of(write, node).await?;
+            self.facts.nodes.insert(node.to_owned(), Node { online, pace });
+        }
+        Ok(())
     }
 
     /// Whether a subtask is open is the caller's to find out, since it can ask for many tasks at once.
@@ -59,18 +80,18 @@ impl Survey {
         record: &Record,
         open_subtask: Option<Task>,
     ) -> Result<Candidate> {
-        let task = &record.task;
-        if !self.facts.nodes.contains_key(&task.node_id) {
-            let online = leases::is_online(write, &task.node_id).await?;
-            let pace = pace::of(write, &task.node_id).await?;
-            self.facts.nodes.insert(task.node_id.clone(), Node { online, pace });
-        }
+        let inherits = record.task.queued() == Queued::Automatic && !record.task.parent_id.is_empty();
+        let heir =
+            if inherits { Some(self.family.with_inheritance(write, &record.task).await?) } else { None };
+        let task = heir.as_ref().unwrap_or(&record.task);
+        self.note_node(write, &task.node_id).await?;
         let mut candidate = Candidate {
             seat: self.seat(task),
             urgency: task.priority().urgency(),
             position: record.position(),
             automatic: task.queued() == Queued::Automatic,
             snoozed_until: task.snoozed_until,
+            has_resolver: task.running_errand(ErrandPurpose::Merge).is_some(),
             ..Default::default()
         };
         // Other tasks hold back only a task's first run.
@@ -86,17 +107,20 @@ impl Survey {
             candidate.open_subtask = open_subtask.as_ref().map(|subtask| subtask.id.clone());
             self.related.extend(open_subtask.map(|subtask| (subtask.id.clone(), subtask)));
         }
+        self.heirs.extend(heir.map(|heir| (heir.id.clone(), heir)));
         Ok(candidate)
     }
 
     /// The dependency whose work the task goes on from: the one that is not completed yet, or else the last.
     pub fn predecessor(&self, task: &Task) -> Option<&Task> {
+        let task = self.heirs.get(&task.id).unwrap_or(task);
         let dependencies = task.after.iter().filter_map(|id| self.related.get(id));
         let usable = dependencies.filter(|other| can_branch(task, other) && !other.worktrees.is_empty());
         usable.max_by_key(|other| other.status() != TaskStatus::Completed)
     }
 
     pub fn explain(&self, task: &Task, wait: &Wait) -> String {
+        let task = self.heirs.get(&task.id).unwrap_or(task);
         let what = match wait {
             Wait::Snooze => {
                 let until = Timestamp::from_millisecond(task.snoozed_until).unwrap_or_default();
@@ -109,6 +133,7 @@ impl Survey {
                 format!("{} to be {first}{}", name(other), if may_do { "verified" } else { "completed" })
             }
             Wait::Subtask(id) => format!("its subtask {}", name(&self.related[id])),
+            Wait::Resolver => "the session that resolves its conflicts".into(),
             Wait::Offline => "the node, which is offline".into(),
             Wait::Turn if task.series.is_some() => "an earlier task of its recurrence".into(),
             Wait::Turn => "its turn among its parent's subtasks".into(),

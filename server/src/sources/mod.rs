@@ -38,7 +38,7 @@ impl TaskSources for App {
     async fn list(&self, request: Request<Empty>) -> Rpc<TaskSourceList> {
         let (caller, _) = Caller::of(request)?;
         Ok(Response::new(TaskSourceList {
-            sources: owned(&mut self.db.read(&caller.tenant).await?, &caller).await?,
+            sources: owned(&mut self.db.read(&caller.tenant).await?, &caller.id).await?,
         }))
     }
 
@@ -61,10 +61,7 @@ impl TaskSources for App {
         let (caller, given) = Caller::of(request)?;
         let mut write = self.write(&caller.tenant).await?;
         let source = find(&mut write, &caller, &given.id).await?;
-        for link in links::of(&mut write, &source).await?.into_values() {
-            links::detach(&mut write, link).await?;
-        }
-        write.sql("DELETE FROM task_sources WHERE tenant_id = $1 AND id = $2").bind(&source.id).run().await?;
+        remove(&mut write, &source).await?;
         write.commit().await?;
         Ok(Response::new(Empty {}))
     }
@@ -123,7 +120,7 @@ async fn checked(app: &App, caller: &Caller, wanted: TaskSource) -> Result<TaskS
         "" => {
             limits::list(
                 "sources",
-                &[owned(&mut store, caller).await?, vec![TaskSource::default()]].concat(),
+                &[owned(&mut store, &caller.id).await?, vec![TaskSource::default()]].concat(),
             )?;
             TaskSource { id: new_id(), ..Default::default() }
         }
@@ -158,14 +155,30 @@ async fn checked(app: &App, caller: &Caller, wanted: TaskSource) -> Result<TaskS
     })
 }
 
-async fn owned(store: &mut Store, caller: &Caller) -> Result<Vec<TaskSource>> {
+/// For someone who has left the tenant. Their token and their node went with them.
+pub async fn remove_those_of(write: &mut Write, person: &str) -> Result<()> {
+    for source in owned(write, person).await? {
+        remove(write, &source).await?;
+    }
+    Ok(())
+}
+
+async fn remove(write: &mut Write, source: &TaskSource) -> Result<()> {
+    for link in links::of(write, source).await?.into_values() {
+        links::detach(write, link).await?;
+    }
+    write.sql("DELETE FROM task_sources WHERE tenant_id = $1 AND id = $2").bind(&source.id).run().await?;
+    jobs::cancel(write, &SyncIssues, &source.id).await
+}
+
+async fn owned(store: &mut Store, person: &str) -> Result<Vec<TaskSource>> {
     let list = "SELECT body FROM task_sources WHERE tenant_id = $1 AND owner_id = $2 ORDER BY position";
-    store.sql(list).bind(&caller.id).messages().await
+    store.sql(list).bind(person).messages().await
 }
 
 async fn find(store: &mut Store, caller: &Caller, given: &str) -> Result<TaskSource> {
     let keys = |source: &TaskSource| (source.id.clone(), vec![source.name.clone()]);
-    prefix::named("source", "belay source list", given, owned(store, caller).await?, keys)
+    prefix::named("source", "belay source list", given, owned(store, &caller.id).await?, keys)
 }
 
 async fn get(store: &mut Store, id: &str) -> Result<Option<TaskSource>> {

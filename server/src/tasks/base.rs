@@ -38,3 +38,13 @@ pub async fn choose(
     task.base = base;
     Ok(())
 }
+
+/// A parent merges its subtasks' branches, which would bring along all that another base has more.
+pub fn inherit(subtask: &mut Task, parent: Task) {
+    let has_no_other_repo = subtask.repos.iter().all(|repo| parent.repos.contains(repo));
+    // Another task's work is only on its node, and may be private.
+    let is_alike = subtask.node_id == parent.node_id && subtask.private == parent.private;
+    if subtask.base.is_none() && has_no_other_repo {
+        subtask.base = parent.base.filter(|base| base.task_id.is_empty() || is_alike);
+    }
+}

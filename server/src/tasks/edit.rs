@@ -31,11 +31,12 @@ pub async fn create(write: &mut Write, caller: &Caller, wanted: CreateTask) -> R
         created_at: now(),
         ..Default::default()
     };
-    if let Some(parent) = relations::set_parent(write, caller, &mut task, &wanted.parent).await? {
+    let parent = relations::set_parent(write, caller, &mut task, &wanted.parent).await?;
+    if let Some(parent) = &parent {
         (task.priority, task.private, task.auto_complete) =
             (parent.priority, parent.private, parent.auto_complete);
         if task.repos.is_empty() {
-            task.repos = parent.repos;
+            task.repos = parent.repos.clone();
         }
     }
     if let Some(given) = wanted.priority {
@@ -52,6 +53,9 @@ pub async fn create(write: &mut Write, caller: &Caller, wanted: CreateTask) -> R
     let mut record = Record::new(task, write.next_position().await?);
     placement::change(write, caller, &mut record, wanted.placement.unwrap_or_default()).await?;
     base::choose(write, caller, &mut record.task, wanted.base.unwrap_or_default()).await?;
+    if let Some(parent) = parent {
+        base::inherit(&mut record.task, parent);
+    }
     Ok(record)
 }
 

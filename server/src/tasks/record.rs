@@ -95,6 +95,7 @@ impl Record {
         self.task.set_status(status);
         self.task.reason.clear();
         self.task.budget_reached.clear();
+        self.task.stopped_with_parent = false;
         self.leave_queue();
         Ok(())
     }
@@ -103,6 +104,7 @@ impl Record {
     pub fn queue(&mut self, why: Queued, person: &str) -> Result<()> {
         self.task.set_status(self.task.status().after(Trigger::Queue)?);
         self.task.set_queued(why);
+        self.task.stopped_with_parent = false;
         self.queued_by = person.to_owned();
         Ok(())
     }

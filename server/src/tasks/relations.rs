@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use belay_proto::{SubtaskOrder, Task, transition::Trigger};
+use belay_proto::{SubtaskOrder, Task, TaskStatus, transition::Trigger};
 
 use super::{Record, access, run};
 use crate::{
@@ -170,6 +170,7 @@ pub async fn stop_below(write: &mut Write, caller: &Caller, task: &str) -> Resul
     for mut record in kept_below(write, caller, task).await? {
         if record.task.is_in_hand() {
             run::end(write, &mut record, Trigger::Stop).await?;
+            record.task.stopped_with_parent = record.task.status() == TaskStatus::Cancelled;
             record.save(write).await?;
         }
     }

@@ -13,6 +13,7 @@ use crate::{
     db::Store,
     errands,
     error::{Failure, Result},
+    gateway,
     ids::now,
     limits, nodes, scheduler,
     sessions::Session,
@@ -20,6 +21,7 @@ use crate::{
 
 pub async fn start(write: &mut Write, caller: &Caller, record: &mut Record) -> Result<()> {
     placement::claim(write, caller, record).await?;
+    scheduler::revive_below(write, &caller.id, record).await?;
     scheduler::request(write, record, &caller.id).await
 }
 
@@ -42,13 +44,20 @@ pub async fn begin(write: &mut Write, record: &mut Record, person: &str) -> Resu
     let report = if is_first { scheduler::subtask_report(write, &record.task).await? } else { None };
     let message = joined(&report.unwrap_or_default(), &record.task.queued_message);
     record.advance(Trigger::Start)?;
+    if gateway::pause_if_spent(write, record).await? {
+        record.task.queued_message = message;
+        return Ok(());
+    }
     prompt(write, record, agent, Some(message).filter(|message| !message.is_empty()), person).await
 }
 
 pub async fn send(write: &mut Write, caller: &Caller, record: &mut Record, text: String) -> Result<()> {
     limits::required("the message", &text, limits::TEXT)?;
     placement::claim(write, caller, record).await?;
-    // A refusal, where Start would store a reason: the sender keeps the message.
+    // Refusals, where Start would store a reason: the sender keeps the message.
+    if gateway::is_spent(write, &record.task.id).await? {
+        return Err(Failure::not_now(gateway::TASK_IS_SPENT));
+    }
     let agent = agent_for(write, &record.task).await?.map_err(Failure::not_now)?;
     if record.task.status().is_working() {
         record.advance(Trigger::Send)?;
@@ -57,6 +66,7 @@ pub async fn send(write: &mut Write, caller: &Caller, record: &mut Record, text:
     let waiting = joined(&record.task.queued_message, &text);
     limits::text("what waits to be sent", &waiting, limits::TEXT)?;
     (record.task.queued_message, record.task.snoozed_until) = (waiting, 0);
+    scheduler::revive_below(write, &caller.id, record).await?;
     scheduler::request(write, record, &caller.id).await
 }
 
@@ -65,11 +75,17 @@ fn joined(first: &str, second: &str) -> String {
     format!("{first}{gap}{second}")
 }
 
-/// Belay's own message to an agent that still has its task. The task fails if that agent is gone.
+/// Belay's own message to an agent that still has its task. It waits while the task's budget is spent, and the task
+/// fails if that agent is gone.
 pub async fn tell_agent(write: &mut Write, record: &mut Record, text: String) -> Result<()> {
     match agent_for(write, &record.task).await? {
         Ok(agent) => {
+            let text = joined(&record.task.queued_message, &text);
             record.advance(Trigger::Send)?;
+            if gateway::pause_if_spent(write, record).await? {
+                record.task.queued_message = text;
+                return Ok(());
+            }
             prompt(write, record, agent, Some(text), "").await
         }
         Err(advice) => record.advance(Trigger::AgentFails).map(|()| record.task.reason = advice.into()),
@@ -79,6 +95,9 @@ pub async fn tell_agent(write: &mut Write, record: &mut Record, text: String) ->
 pub async fn interrupt(write: &mut Write, record: &mut Record) -> Result<()> {
     if record.task.running_errand(belay_proto::ErrandPurpose::Review).is_some() {
         return Err(Failure::not_now("the task is being reviewed: send it a message, or stop it"));
+    }
+    if !record.task.budget_reached.is_empty() {
+        return Err(Failure::not_now("the task is paused at a budget: raise that, or stop the task"));
     }
     record.task.status().after(Trigger::Interrupt)?;
     Session::get(write, &record.session_id).await?.command(write, Body::Interrupt(Empty {})).await
@@ -111,9 +130,6 @@ pub async fn stop_session(write: &mut Write, record: &Record) -> Result<()> {
 
 /// The task's agent or the default one, or else what to do about having none.
 async fn agent_for(store: &mut Store, task: &Task) -> Result<Result<Agent, &'static str>> {
-    if crate::gateway::is_spent(store, &task.id).await? {
-        return Ok(Err(crate::gateway::TASK_IS_SPENT));
-    }
     let mut agents = agents::stored(store).await?.into_iter();
     Ok(if task.agent_id.is_empty() {
         agents.find(|agent| agent.is_default).ok_or(
@@ -164,6 +180,7 @@ async fn prompt(
         skills,
         base,
         attachments,
+        subtask_ids: scheduler::subtask_ids(write, &record.task).await?,
         agent: Some(Agent { problem: String::new(), ..agent }),
         ..Default::default()
     };

@@ -8,7 +8,7 @@ mod shapes;
 mod subtasks;
 
 use belay_proto::{ToolReply, ToolRequest, tools_server::Tools};
-use belay_tools::Call;
+use belay_tools::{Call, Seat};
 use tonic::{Request, Response};
 
 pub use self::{
@@ -21,7 +21,7 @@ use crate::{
     app::App,
     auth::Caller,
     error::{Failure, Result, Rpc},
-    runs, triage,
+    runs, scheduler, triage,
 };
 
 #[tonic::async_trait]
@@ -37,7 +37,9 @@ pub async fn call_for_session(app: &App, node: Caller, wanted: ToolRequest) -> R
 }
 
 async fn call(scope: &Scope, ToolRequest { name, arguments, .. }: ToolRequest) -> Result<ToolReply> {
-    let answer = match Call::parse(scope.seat(), &name, &arguments).map_err(Failure::invalid)? {
+    let call = Call::parse(scope.seat(), &name, &arguments).map_err(Failure::invalid)?;
+    let names_branches = matches!(call, Call::GetTask(_) | Call::WaitForSubtasks(_));
+    let answer = match call {
         Call::FindSimilarTasks(wanted) => reads::similar(scope, wanted).await,
         Call::ListAgents(_) => reads::agents(scope).await,
         Call::ListSkills(_) => reads::skills(scope).await,
@@ -54,5 +56,9 @@ async fn call(scope: &Scope, ToolRequest { name, arguments, .. }: ToolRequest) -
         Call::SubmitTriage(choices) => triage::submit(scope, choices).await,
         Call::SubmitReview(review) => runs::submit_review(scope, review).await,
     };
-    Ok(ToolReply { json: answer?.to_string() })
+    let mut reply = ToolReply { json: answer?.to_string(), subtask_ids: Vec::new() };
+    if let Some(own) = scope.own_task().filter(|_| names_branches && matches!(scope.seat(), Seat::Worker)) {
+        reply.subtask_ids = scheduler::subtask_ids(&mut scope.read().await?, own).await?;
+    }
+    Ok(reply)
 }

@@ -16,7 +16,7 @@ use crate::{
     error::{Failure, Result},
     events::Consumer,
     ids::TenantId,
-    privacy,
+    privacy, scheduler,
     tasks::{self, Record, relations},
 };
 
@@ -63,6 +63,8 @@ pub async fn wait(scope: &Scope, Wait { task_id, any, timeout_seconds }: Wait) -
     if left > 0 && is_own && scope.own_task().is_some_and(|own| own.subtask_news() != SubtaskNews::None) {
         answer["advice"] =
             "Wait again, or end your turn: you get a message once they have all stopped.".into();
+    } else if is_own && has_branches(&subtasks) {
+        answer["advice"] = scheduler::HOW_TO_MERGE.into();
     }
     Ok(answer)
 }
@@ -77,6 +79,10 @@ async fn seen(scope: &Scope, store: &mut Store, parent: &str) -> Result<Vec<Reco
 
 fn is_under_way(subtask: &Record) -> bool {
     subtask.task.status().is_working() || !subtask.queued_by.is_empty()
+}
+
+fn has_branches(subtasks: &[Record]) -> bool {
+    subtasks.iter().any(|subtask| !subtask.task.worktrees.is_empty())
 }
 
 async fn results(store: &mut Store, person: &str, subtasks: &[Record]) -> Result<Value> {
@@ -107,7 +113,11 @@ async fn tell_parent(write: &mut Write, parent: &mut Record) -> Result<()> {
     }
     let results = results(write, &parent.task.node_owner_id, &made).await?;
     parent.task.set_subtask_news(SubtaskNews::None);
-    let message = format!("Your subtasks have stopped working. Do what remains of your task.\n\n{results:#}");
+    let mut message =
+        format!("Your subtasks have stopped working. Do what remains of your task.\n\n{results:#}");
+    if has_branches(&made) {
+        message = format!("{message}\n\n{}", scheduler::HOW_TO_MERGE);
+    }
     tasks::tell_agent(write, parent, message).await
 }
 

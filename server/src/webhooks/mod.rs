@@ -12,7 +12,7 @@ use tonic::{Request, Response};
 
 pub use self::{
     deliver::{Deliver, retry_time},
-    queue::Enqueue,
+    queue::Announce,
 };
 use crate::{
     app::App,
@@ -48,10 +48,13 @@ impl Webhooks for App {
         let mut webhook =
             if wanted.id.is_empty() { add(&mut write).await? } else { find(&mut write, &wanted.id).await? };
         // A webhook whose host is no longer allowed can still be paused.
-        if wanted.url != webhook.url || wanted.id.is_empty() {
+        let is_new_url = wanted.url != webhook.url || wanted.id.is_empty();
+        if is_new_url {
             webhook.url =
                 url.map_err(|why| Failure::invalid(format!("the URL cannot be used: {why}")))?.into();
         }
+        let vouch = "UPDATE webhooks SET admin_id = $3 WHERE tenant_id = $1 AND id = $2 AND (admin_id = '' OR $4 = 1)";
+        write.sql(vouch).bind(&webhook.id).bind(&caller.id).flag(is_new_url).run().await?;
         (webhook.events, webhook.paused) = (events, wanted.paused);
         (webhook.problem, webhook.held_until) = Default::default();
         update(&mut write, &webhook).await?;
@@ -107,6 +110,17 @@ impl Webhooks for App {
         write.commit().await?;
         Ok(Response::new(delivery))
     }
+}
+
+/// For someone who is no admin any more, and may own the other end.
+pub async fn pause_those_of(store: &mut Store, person: &str) -> Result<()> {
+    let theirs = "UPDATE webhooks SET admin_id = '' WHERE tenant_id = $1 AND admin_id = $2 RETURNING body";
+    for webhook in store.sql(theirs).bind(person).messages::<Webhook>().await? {
+        let problem =
+            "whoever set it up is no longer an admin: check its URL, rotate its secret and resume it";
+        update(store, &Webhook { paused: true, problem: problem.into(), ..webhook }).await?;
+    }
+    Ok(())
 }
 
 fn checked_events(given: &[String]) -> Result<Vec<String>> {

@@ -18,10 +18,10 @@ const SHOWN: i64 = 200;
 const KEPT: i64 = 10_000;
 
 /// Turns events into deliveries.
-pub struct Enqueue;
+pub struct Announce;
 
 #[tonic::async_trait]
-impl Consumer for Enqueue {
+impl Consumer for Announce {
     fn name(&self) -> &'static str {
         "webhooks"
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use belay_proto::{tasks_client::TasksClient, *};
-use belay_server::ArchiveError;
+use belay_server::{ArchiveError, ProviderKeys};
 
 use crate::{
     fake_node::{asked, notice, text},
@@ -26,7 +26,7 @@ async fn export(place: &Place, file: &Path) -> Result<u64, ArchiveError> {
 }
 
 async fn import(place: &Place, file: &Path) -> Result<u64, ArchiveError> {
-    belay_server::import(&place.home, place.config().database.as_deref(), file).await
+    belay_server::import(&place.home, place.config().database.as_deref(), file, ProviderKeys::Required).await
 }
 
 async fn exported(rig: &Rig, name: &str) -> (PathBuf, u64) {

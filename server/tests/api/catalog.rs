@@ -251,7 +251,14 @@ async fn a_node_notices_a_restore_even_once_the_server_is_ahead_again(rig: &mut 
     let after_backup = next(&mut follow(rig, before_backup.clone()).await).await.cursor.unwrap();
 
     let place = Place::fresh(place.database, place.home.join("restored")).await;
-    belay_server::import(&place.home, place.config().database.as_deref(), &backup).await.unwrap();
+    belay_server::import(
+        &place.home,
+        place.config().database.as_deref(),
+        &backup,
+        belay_server::ProviderKeys::Required,
+    )
+    .await
+    .unwrap();
     let mut restored = Rig::start(place.clone()).await;
     applied(&restored, put(&key("new"), 0, "a")).await;
     assert!(applied(&restored, put(&key("newer"), 0, "a")).await > after_backup.through);

@@ -163,3 +163,7 @@ pub fn status(state: SessionState, run: u64, reason: &str) -> Body {
 pub fn asked(id: &str) -> Body {
     Body::Asked(Request { id: id.into(), ..Default::default() })
 }
+
+pub fn one_worktree() -> Body {
+    Body::Workspace(Workspace { worktrees: vec![Worktree::default()] })
+}

@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use belay_proto::{gateway_client::GatewayClient, *};
+use belay_server::ProviderKeys;
 use futures::{StreamExt, future::join_all, stream};
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
@@ -19,8 +20,8 @@ use tokio::{
 use tonic::Code;
 
 use crate::{
-    fake_node::status,
-    rig::{Database, Rig, User, Wire, by_id, eventually, ok, refused},
+    fake_node::{FakeNode, status},
+    rig::{Database, Place, Rig, User, Wire, by_id, eventually, ok, refused},
 };
 
 on_both_databases!(
@@ -29,6 +30,9 @@ on_both_databases!(
     plans_keys_and_roles_decide_who_gets_which_model,
     a_race_of_100_requests_crosses_a_budget_by_one_at_most,
     a_task_pauses_at_its_budget_until_that_is_raised,
+    each_step_of_a_run_waits_for_a_spent_budget_and_loses_nothing,
+    a_request_that_outlasts_a_shutdown_is_recorded,
+    provider_keys_move_only_with_their_secret_and_a_wrong_one_is_named,
 );
 
 const KEY: &str = "a-made-up-provider-key";
@@ -267,4 +271,92 @@ async fn a_task_pauses_at_its_budget_until_that_is_raised(rig: &mut Rig) {
     assert_eq!(rig.totals().await.iter().map(|total| total.cost_usd).sum::<f64>(), 5.0);
     let more = SendMessage { id: task.id.clone(), text: "More".into() };
     refused(rig.tasks().send(more).await, Code::FailedPrecondition, "budget");
+}
+
+async fn each_step_of_a_run_waits_for_a_spent_budget_and_loses_nothing(rig: &mut Rig) {
+    let (provider, mut node) = (provider().await, FakeNode::connect(rig).await);
+    rig.add_provider("team", provider.url.clone()).await;
+    rig.add_model("m", &[]).await;
+    rig.set_budget(GatewayScope::Task, "", 0.0).await;
+    let run = Some(RunPlan { review: true, ..Default::default() });
+    let wanted = CreateTask { title: "Work".into(), run, start: true, ..Default::default() };
+    let id = ok(rig.tasks().create(wanted).await).id;
+    let raise_for_the_pause = async |scope, subject: &str, limit| {
+        let task = rig.task(&id).await;
+        assert!(task.status() == TaskStatus::AgentWorking && task.reason.starts_with("paused"), "{task:?}");
+        rig.set_budget(scope, subject, limit).await;
+    };
+
+    // Each turn spends what is left, and the checks then fail once.
+    for (limit, told, outcome) in
+        [(1.0, "Work", check_result::Outcome::Failed), (2.0, "the evidence", check_result::Outcome::Passed)]
+    {
+        raise_for_the_pause(GatewayScope::Task, &id, limit).await;
+        let (prompt, text) = node.take_prompt().await;
+        assert!(text.contains(told), "{text}");
+        let turn = event::Body::TurnEnd(TurnEnd { cost_usd: 1.0, ..Default::default() });
+        node.emit(&prompt.session_id, [turn, status(SessionState::Finished, prompt.run, "")]).await;
+        let result =
+            CheckResult { outcome: outcome.into(), output: "the evidence".into(), ..Default::default() };
+        let checked = SessionStatus {
+            state: SessionState::Finished.into(),
+            run: node.take_command().await.run,
+            checks: Some(CheckReport { results: vec![result], ..Default::default() }),
+            ..Default::default()
+        };
+        node.emit(&prompt.session_id, [event::Body::Status(checked)]).await;
+    }
+    raise_for_the_pause(GatewayScope::Task, &id, 9.0).await;
+    let (review, text) = node.take_prompt().await;
+    assert!(text.starts_with("You review"), "{text}");
+
+    rig.set_budget(GatewayScope::Tenant, "", 0.0).await;
+    let wanted = GatewayPassRequest { session_id: review.session_id, ..Default::default() };
+    let pass = ok(node.link.open_gateway(wanted).await).token;
+    assert_eq!(rig.model_status(&pass, "m").await, 402);
+    assert_eq!(node.take_command().await.body, Some(command::Body::Stop(Empty {})));
+    raise_for_the_pause(GatewayScope::Tenant, "", 9.0).await;
+    assert!(node.take_prompt().await.1.starts_with("You review"));
+}
+
+async fn a_request_that_outlasts_a_shutdown_is_recorded(rig: &mut Rig) {
+    let (provider, key) = (provider().await, rig.new_key("tool").await);
+    rig.add_provider("endless", format!("{}/endless", provider.url)).await;
+    let mut reply = rig.ask_model(&key, "m").await;
+    assert!(reply.chunk().await.unwrap().unwrap().starts_with(b"data:"));
+    rig.restart().await;
+    assert!(reply.bytes().await.is_err(), "the client must not take the stream for whole");
+    assert_eq!(rig.totals().await[0].input, 77);
+}
+
+async fn provider_keys_move_only_with_their_secret_and_a_wrong_one_is_named(rig: &mut Rig) {
+    let (provider, key) = (provider().await, rig.new_key("tool").await);
+    rig.add_provider("team", provider.url.clone()).await;
+    let (old, file) = (&rig.place, rig.place.home.join("all"));
+    belay_server::export(&old.home, old.config().database.as_deref(), &file).await.unwrap();
+    let place = Place::fresh(old.database, old.home.join("moved")).await;
+    let database = place.config().database;
+    let import = |keys| belay_server::import(&place.home, database.as_deref(), &file, keys);
+    let refusal = import(ProviderKeys::Required).await.unwrap_err().to_string();
+    assert!(refusal.contains("moved/gateway.key does not open"), "{refusal}");
+    import(ProviderKeys::Optional).await.unwrap();
+
+    let mut moved = Rig::start(place.clone()).await;
+    assert!(moved.ask_model(&key, "m").await.text().await.unwrap().contains("gateway.key is missing"));
+    let another = GatewayProvider {
+        name: "other".into(),
+        base_url: provider.url.clone(),
+        api_key: KEY.into(),
+        ..Default::default()
+    };
+    refused(moved.gateway().save_provider(another).await, Code::FailedPrecondition, "gateway.key");
+    std::fs::copy(old.home.join("gateway.key"), place.home.join("gateway.key")).unwrap();
+    assert_eq!(moved.model_status(&key, "m").await, 200);
+    moved.stop().await;
+    place.drop_database().await;
+
+    let beside_the_secret = Place::fresh(Database::Postgres, old.home.clone()).await;
+    let database = beside_the_secret.config().database;
+    belay_server::import(&old.home, database.as_deref(), &file, ProviderKeys::Required).await.unwrap();
+    beside_the_secret.drop_database().await;
 }

@@ -11,6 +11,8 @@ on_both_databases!(
     missed_times_are_caught_up_once_each_even_by_two_replicas,
     a_time_is_skipped_while_the_last_task_works_or_its_agent_is_gone,
     only_its_creator_changes_a_recurrence,
+    a_copy_keeps_its_tree_of_subtasks_and_their_dependencies,
+    recurrences_and_sources_end_when_their_person_leaves,
 );
 
 const DAY: i64 = 86_400_000;
@@ -137,4 +139,59 @@ async fn only_its_creator_changes_a_recurrence(rig: &mut Rig) {
     refused(rig.recurrences().resume(by_id(&theirs.id)).await, Code::PermissionDenied, "its creator");
     assert_eq!(ok(member.recurrences().resume(by_id(&theirs.id)).await).next_at, theirs.next_at);
     assert_eq!(ok(member.tasks().list(ListTasks::default()).await).tasks, []);
+}
+
+async fn a_copy_keeps_its_tree_of_subtasks_and_their_dependencies(rig: &mut Rig) {
+    let (outsider, model) = (rig.add_task("Outsider", false).await, rig.add_task("Release", false).await);
+    let add = async |title: &str, parent: &Task| {
+        let wanted = CreateTask { title: title.into(), parent: parent.id.clone(), ..Default::default() };
+        ok(rig.tasks().create(wanted).await)
+    };
+    let (publish, build) = (add("Publish", &model).await, add("Build", &model).await);
+    add("Sign", &build).await;
+    let after = Some(update_task::Strings { values: vec![build.id, outsider.id] });
+    let automation = Some(Automation { after_verified: Some(true), ..Default::default() });
+    ok(rig.tasks().update(UpdateTask { id: publish.id, after, automation, ..Default::default() }).await);
+    ok(rig.recurrences().save(Recurrence { task_id: model.id, auto_start: false, ..daily("") }).await);
+    rig.stop().await;
+    miss(&rig.place, 1).await;
+    rig.restart().await;
+
+    let made = once_each_has(rig, 1).await.remove(0).occurrences.remove(0).task_id;
+    let tasks = ok(rig.tasks().list(ListTasks::default()).await).tasks;
+    let below = |parent: &str, title: &str| {
+        tasks.iter().find(|task| task.parent_id == parent && task.title == title).expect(title).clone()
+    };
+    let (publish, build) = (below(&made, "Publish"), below(&made, "Build"));
+    below(&build.id, "Sign");
+    assert!(publish.after_verified && publish.subtask_order < build.subtask_order);
+    assert_eq!(publish.after, [build.id]);
+}
+
+async fn recurrences_and_sources_end_when_their_person_leaves(rig: &mut Rig) {
+    let member = rig.colleague().await;
+    let mut hidden = daily("Hidden");
+    hidden.template.as_mut().unwrap().placement =
+        Some(Placement { private: Some(true), ..Default::default() });
+    ok(member.recurrences().save(hidden).await);
+    ok(member.recurrences().save(daily("Theirs")).await);
+    ok(rig.recurrences().save(daily("Mine")).await);
+    // Saving a source takes a forge.
+    let (mut db, id) = (rig.place.connect().await, member.me().await.id);
+    let source = "INSERT INTO task_sources (tenant_id, id, position, owner_id, body)
+        SELECT tenant_id, 's', 1, id, $1 FROM people WHERE id = $2";
+    let body = TaskSource { id: "s".into(), ..Default::default() }.encode_to_vec();
+    assert_eq!(
+        sqlx::query(source).bind(body).bind(id.clone()).execute(&mut db).await.unwrap().rows_affected(),
+        1
+    );
+
+    ok(rig.tenants().remove_member(by_id(&id)).await);
+    let [theirs, mine] = ok(rig.recurrences().list(Empty {}).await).recurrences.try_into().unwrap();
+    assert!(theirs.paused && !mine.paused);
+    ok(rig.recurrences().delete(by_id(&theirs.id)).await);
+    let left = "SELECT id FROM recurrences UNION ALL SELECT id FROM task_sources
+        UNION ALL SELECT subject FROM timers WHERE job = 'recurrences'";
+    let left: Vec<String> = sqlx::query_scalar(left).fetch_all(&mut db).await.unwrap();
+    assert_eq!(left, [mine.id.clone(), mine.id]);
 }

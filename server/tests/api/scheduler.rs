@@ -2,7 +2,7 @@ use belay_proto::{SessionState::Finished, TaskStatus::*, *};
 use tonic::Code;
 
 use crate::{
-    fake_node::{FakeNode, status},
+    fake_node::{FakeNode, one_worktree, status},
     rig::{Rig, User, by_id, eventually, ok, refused},
 };
 
@@ -11,12 +11,14 @@ on_both_databases!(
     auto_run_starts_only_what_the_nodes_own_people_wrote,
     an_automatic_start_waits_for_its_node_and_its_snooze,
     subtasks_run_in_order_and_then_their_parent,
+    subtasks_wait_for_what_their_parent_waits_for_and_share_its_base,
     auto_complete_waits_for_required_outputs_and_releases_dependents,
     a_parent_in_review_hears_how_its_subtasks_ended,
     a_successor_branches_from_verified_work_only_if_it_is_set_to,
     a_pass_holds_only_for_the_work_that_was_checked,
     a_queued_message_goes_out_before_the_task_counts_as_done,
-    stopping_a_parent_stops_the_subtasks_that_are_under_way,
+    a_parent_stops_and_starts_again_with_the_subtasks_that_were_under_way,
+    errands_wait_for_a_place_and_take_one,
 );
 
 fn assigned(title: &str) -> CreateTask {
@@ -153,6 +155,28 @@ async fn subtasks_run_in_order_and_then_their_parent(rig: &mut Rig) {
     );
 }
 
+async fn subtasks_wait_for_what_their_parent_waits_for_and_share_its_base(rig: &mut Rig) {
+    let mut node = FakeNode::connect(rig).await;
+    let (design, base) = (
+        rig.add_task("Design", false).await,
+        StartingPoint { revision: "v1".into(), task_id: String::new() },
+    );
+    let wanted =
+        CreateTask { after: vec![design.id.clone()], base: Some(base.clone()), ..assigned("Parent") };
+    let parent = add(rig, wanted).await;
+    let below = |title| CreateTask { parent: parent.id.clone(), ..assigned(title) };
+    let (build, study) = (add(rig, below("Build")).await, add(rig, below("Study")).await);
+    assert_eq!(build.base, Some(base));
+    let after = Some(update_task::Strings { values: vec![study.id] });
+    ok(rig.tasks().update(UpdateTask { id: design.id.clone(), after, ..Default::default() }).await);
+
+    ok(rig.tasks().start(by_id(&parent.id)).await);
+    assert_eq!(work(&mut node).await, "Study", "the parent's dependency waits for this one");
+    waits(&rig.task(&build.id).await, "\"Design\"");
+    ok(rig.tasks().complete(by_id(&design.id)).await);
+    assert_eq!(work(&mut node).await, "Build");
+}
+
 async fn auto_complete_waits_for_required_outputs_and_releases_dependents(rig: &mut Rig) {
     let mut node = FakeNode::connect(rig).await;
     let automation =
@@ -196,8 +220,7 @@ async fn a_successor_branches_from_verified_work_only_if_it_is_set_to(rig: &mut 
     let eager = add(rig, CreateTask { after: vec![first.id.clone()], automation, ..in_app("Eager") }).await;
 
     let session = node.take_command().await.session_id;
-    let workspace = event::Body::Workspace(Workspace { worktrees: vec![Worktree::default()] });
-    node.emit(&session, [workspace, status(Finished, 1, "")]).await;
+    node.emit(&session, [one_worktree(), status(Finished, 1, "")]).await;
     waits(&rig.task(&eager.id).await, "to be verified");
     let verify = node.take_command().await;
     pass(&mut node, verify).await;
@@ -271,7 +294,7 @@ async fn a_queued_message_goes_out_before_the_task_counts_as_done(rig: &mut Rig)
     assert_eq!(work(&mut node).await, "Next");
 }
 
-async fn stopping_a_parent_stops_the_subtasks_that_are_under_way(rig: &mut Rig) {
+async fn a_parent_stops_and_starts_again_with_the_subtasks_that_were_under_way(rig: &mut Rig) {
     let (_node, parent, _) = rig.working().await;
     let below = |parent: &Task, start| CreateTask { parent: parent.id.clone(), start, ..assigned("Part") };
     let working = add(rig, below(&parent, true)).await;
@@ -279,10 +302,48 @@ async fn stopping_a_parent_stops_the_subtasks_that_are_under_way(rig: &mut Rig) 
     let (queued, unasked) = (add(rig, below(&parent, true)).await, add(rig, below(&parent, false)).await);
     waits(&queued, "its turn");
 
+    let unwanted = add(rig, below(&parent, true)).await;
+    ok(rig.tasks().stop(by_id(&unwanted.id)).await);
+    let standing = async || {
+        let tasks = [&working, &deeper, &queued, &unasked, &unwanted].map(|task| rig.task(&task.id));
+        Vec::from_iter(futures::future::join_all(tasks).await.iter().map(Task::status))
+    };
+
     ok(rig.tasks().stop(by_id(&parent.id)).await);
-    for (task, status) in
-        [(working, Cancelled), (deeper, Cancelled), (queued, Cancelled), (unasked, NotStarted)]
-    {
-        assert_eq!(rig.task(&task.id).await.status(), status);
+    assert_eq!(standing().await, [Cancelled, Cancelled, Cancelled, NotStarted, Cancelled]);
+    ok(rig.tasks().start(by_id(&parent.id)).await);
+    assert_eq!(standing().await, [AgentWorking, AgentWorking, NotStarted, NotStarted, Cancelled]);
+    waits(&rig.task(&queued.id).await, "its turn");
+}
+
+async fn errands_wait_for_a_place_and_take_one(rig: &mut Rig) {
+    let (mut node, done, session) = rig.working().await;
+    node.emit(&session, [one_worktree(), status(Finished, 1, "")]).await;
+    pace(rig, false, 1).await;
+    rig.add_task("Busy", true).await;
+    let next = rig.add_task("Next", true).await;
+    let site = || Worksite { task_id: done.id.clone(), repo: String::new() };
+    ok(rig.review().draft_commit_message(site()).await);
+    ok(rig.review().resolve_conflicts(site()).await);
+    let held = ok(rig.tasks().send(SendMessage { id: done.id.clone(), text: "More".into() }).await);
+    waits(&held, "resolves its conflicts");
+    assert!(held.errands.iter().all(|errand| errand.reason.contains("runs 1 at once")), "{held:?}");
+
+    assert_eq!(work(&mut node).await, "Busy");
+    waits(&rig.task(&next.id).await, "a place");
+    let lane = ok(rig.scheduler().overview(Empty {}).await).lanes.remove(0);
+    assert_eq!((lane.working, lane.waiting), (1, 3));
+    for expected in ["commit message", "conflicts", "More", "Next"] {
+        assert!(work(&mut node).await.contains(expected), "{expected}");
     }
+
+    // Neither the task that learns nor its working parent keeps the one place from the errand.
+    let parent = rig.add_task("Parent", true).await;
+    node.take_prompt().await;
+    let part = add(rig, CreateTask { parent: parent.id, start: true, ..assigned("Part") }).await;
+    work(&mut node).await;
+    let rating = RateTask { id: part.id.clone(), stars: 3, learn: true, ..Default::default() };
+    assert_eq!(ok(rig.skills().rate(rating).await).status(), AgentLearning);
+    work(&mut node).await;
+    assert_eq!(rig.task(&part.id).await.status(), Completed);
 }

@@ -1,5 +1,5 @@
-//! The scheduler under seeded chaos: a real server and database, two nodes that come and go, edits, and crashes in
-//! the middle of calls. `BELAY_TEST_SEEDS=N` runs more seeds.
+//! The scheduler under seeded chaos: a real server and database, two nodes that come and go, edits, errands, and
+//! crashes in the middle of calls. `BELAY_TEST_SEEDS=N` runs more seeds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use proptest::{
 };
 
 use crate::{
-    fake_node::{FakeNode, status},
+    fake_node::{FakeNode, one_worktree, status},
     rig::{Database, Rig, User, by_id, eventually, ok, run},
 };
 
@@ -44,11 +44,53 @@ struct World<'a> {
     machines: Vec<Machine>,
     scarce: String,
     tasks: BTreeMap<String, Task>,
-    /// For each task, how many prompts reached its node, and the latest.
+    /// For each task, and each errand's session, how many prompts reached its node, and the latest.
     prompts: BTreeMap<String, (usize, Command)>,
     /// For each task, how often a person started it again after it had run.
     restarts: BTreeMap<String, usize>,
     stopped: BTreeSet<String>,
+}
+
+/// A task or an errand that is at work.
+struct Seat {
+    /// The task's id, or the errand's session's.
+    id: String,
+    session: String,
+    owner: String,
+    agent: String,
+    parent: String,
+}
+
+fn seats(task: &Task) -> Vec<Seat> {
+    let seat = |id: &String, session: &String, agent: &String, may_borrow: bool| Seat {
+        id: id.clone(),
+        session: session.clone(),
+        owner: task.creator_id.clone(),
+        agent: agent.clone(),
+        parent: if may_borrow { task.parent_id.clone() } else { String::new() },
+    };
+    let own = task.session_ids.last().filter(|_| task.status() == AgentWorking);
+    let begun = task
+        .errands
+        .iter()
+        .filter(|errand| errand.state() == ErrandState::Running && errand.reason.is_empty());
+    let errands = begun.map(|errand| {
+        seat(
+            &errand.session_id,
+            &errand.session_id,
+            &errand.agent_id,
+            errand.purpose() == ErrandPurpose::Learning,
+        )
+    });
+    errands.chain(own.map(|session| seat(&task.id, session, &task.agent_id, true))).collect()
+}
+
+/// Whether a seat that has just been taken is within the limit, or in its parent's place.
+fn has_room(taken: &[Seat], new: &Seat, limit: usize, counts: impl Fn(&Seat) -> bool) -> bool {
+    let rivals: Vec<_> = taken.iter().filter(|other| other.owner == new.owner && counts(other)).collect();
+    let lends = |parent: &Seat| rivals.iter().any(|other| other.parent == parent.id);
+    rivals.iter().any(|other| other.id == new.parent)
+        || rivals.iter().filter(|other| !lends(other)).count() <= limit
 }
 
 impl<'a> World<'a> {
@@ -116,16 +158,18 @@ impl<'a> World<'a> {
     fn call(&mut self, at: usize, me: &str, step: usize) -> BoxFuture<'static, ()> {
         let (mut tasks, mut scheduler) =
             (self.machines[at].owner.tasks(), self.machines[at].owner.scheduler());
-        let own = self.pick(|task| task.creator_id == me && task.status() != Completed).unwrap_or_default();
+        let (mut review, mut skills) = (self.machines[at].owner.review(), self.machines[at].owner.skills());
+        let choice = self.below(21);
+        let suits = |task: &Task| task.status() != Completed && (choice < 16 || !task.worktrees.is_empty());
+        let own = self.pick(|task| task.creator_id == me && suits(task)).unwrap_or_default();
         let after: Vec<_> =
             self.pick(|_| true).filter(|_| self.below(3) == 0).map(|task| task.id).into_iter().collect();
-        let (choice, priority, chance) = (self.below(16), Some(self.below(4) as i32), self.below(4));
+        let (priority, chance) = (Some(self.below(4) as i32), self.below(4));
         let agent = if self.below(3) == 0 { "scarce" } else { "claude-code" }.to_owned();
         if choice == 0 {
-            self.stopped.remove(&own.id);
-            *self.restarts.entry(own.id.clone()).or_default() +=
-                usize::from(!own.session_ids.is_empty() && !own.status().is_working());
+            self.note_restart(&own, true);
         }
+        let site = Worksite { task_id: own.id.clone(), repo: String::new() };
         let edit = UpdateTask { id: own.id.clone(), ..Default::default() };
         async move {
             let _ = match choice {
@@ -153,6 +197,11 @@ impl<'a> World<'a> {
                             .await,
                     );
                 }
+                16 | 17 => return drop(review.draft_commit_message(site).await),
+                18 => return drop(review.resolve_conflicts(site).await),
+                19 | 20 => {
+                    skills.rate(RateTask { id: own.id, stars: 3, learn: true, ..Default::default() }).await
+                }
                 _ => {
                     let parent = if choice < 9 { own.id } else { String::new() };
                     let automation =
@@ -176,6 +225,19 @@ impl<'a> World<'a> {
         .boxed()
     }
 
+    /// A start also takes up what was stopped with the task.
+    fn note_restart(&mut self, task: &Task, is_named: bool) {
+        if is_named || task.stopped_with_parent {
+            self.stopped.remove(&task.id);
+            *self.restarts.entry(task.id.clone()).or_default() +=
+                usize::from(!task.session_ids.is_empty() && !task.status().is_working());
+        }
+        let below = self.tasks.values().filter(|other| !task.id.is_empty() && other.parent_id == task.id);
+        for subtask in below.cloned().collect::<Vec<_>>() {
+            self.note_restart(&subtask, false);
+        }
+    }
+
     async fn crash(&mut self) {
         self.rig.crash().await;
         for machine in &mut self.machines {
@@ -191,36 +253,35 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Has the node read its commands up to the prompt that a working task last got, and end that turn.
+    /// Has the node read its commands up to the prompt that a working task or errand last got, and end that turn.
     async fn finish_one(&mut self, at: usize, me: &str) {
-        let working = self.pick(|task| task.creator_id == me && task.status() == AgentWorking);
+        let working = self.pick(|task| task.creator_id == me && !seats(task).is_empty());
         let state = if self.below(6) == 0 { SessionState::Failed } else { SessionState::Finished };
         let machine = &mut self.machines[at];
         let (Some(task), Some(link)) = (working, &mut machine.link) else { return };
-        let session = task.session_ids.last().unwrap();
+        let Seat { id, session, .. } = &seats(&task)[0];
         let run = sqlx::query_scalar("SELECT run FROM sessions WHERE id = $1").bind(session);
         let run: i64 = run.fetch_one(&mut self.rig.place.connect().await).await.unwrap();
         while !self
             .prompts
-            .get(&task.id)
+            .get(id)
             .is_some_and(|(_, last)| last.session_id == *session && last.run == run as u64)
         {
             let command = link.take_command().await;
             if let (true, Some(Body::Prompt(prompt))) =
                 (machine.applied.insert(command.id.clone()), command.body.clone())
             {
-                let (count, last) = self.prompts.entry(prompt.assignment.unwrap().task_id).or_default();
+                let Assignment { task_id, errand, .. } = prompt.assignment.unwrap();
+                let key = if errand.is_some() { command.session_id.clone() } else { task_id };
+                let (count, last) = self.prompts.entry(key).or_default();
                 (*count, *last) = (*count + 1, command);
             }
         }
-        machine.sent += 1;
-        let event = Event {
-            seq: machine.sent,
-            part: machine.sent,
-            body: Some(status(state, run as u64, "")),
-            ..Default::default()
-        };
-        link.publisher.deliver(session, &[event]).await;
+        let events = [one_worktree(), status(state, run as u64, "")].map(|body| {
+            machine.sent += 1;
+            Event { seq: machine.sent, part: machine.sent, body: Some(body), ..Default::default() }
+        });
+        link.publisher.deliver(session, &events).await;
     }
 
     async fn check(&mut self) {
@@ -236,40 +297,30 @@ impl<'a> World<'a> {
                 "{task:?}"
             );
             assert!(
-                !self.stopped.contains(&task.id) || task.status().is_closed(),
+                !self.stopped.contains(&task.id) || task.status() == Cancelled || task.status().is_accepted(),
                 "it did not stay stopped: {task:?}"
             );
             if task.status() == Cancelled {
                 self.stopped.insert(task.id.clone());
             }
-            if !task.status().is_working()
-                || before.get(&task.id).is_some_and(|task| task.status().is_working())
+            if task.status() == AgentWorking
+                && before.get(&task.id).is_none_or(|task| task.session_ids.is_empty())
             {
-                continue;
-            }
-            if before.get(&task.id).is_none_or(|task| task.session_ids.is_empty()) {
                 assert!(
                     task.after.iter().all(|id| self.tasks[id].status() == Completed),
                     "it started early: {task:?}"
                 );
             }
-            let limit = LIMITS[usize::from(task.creator_id != self.rig.me().await.id)];
-            assert!(self.has_room(task, limit, |_| true), "over the node's limit: {task:?}");
-            assert!(
-                task.agent_id != self.scarce
-                    || self.has_room(task, SCARCE_LIMIT, |other| other.agent_id == self.scarce)
-            );
         }
-    }
 
-    /// Whether a task that has just started is within the limit, or in its parent's place.
-    fn has_room(&self, task: &Task, limit: usize, counts: impl Fn(&Task) -> bool) -> bool {
-        let on_node =
-            self.tasks.values().filter(|other| other.status().is_working() && other.node_id == task.node_id);
-        let working: Vec<_> = on_node.filter(|other| counts(other)).collect();
-        let lends = |parent: &Task| working.iter().any(|other| other.parent_id == parent.id);
-        working.iter().any(|other| other.id == task.parent_id)
-            || working.iter().filter(|other| !lends(other)).count() <= limit
+        let earlier: BTreeSet<_> = before.values().flat_map(seats).map(|seat| seat.id).collect();
+        let (taken, first) = (Vec::from_iter(self.tasks.values().flat_map(seats)), self.rig.me().await.id);
+        for new in taken.iter().filter(|seat| !earlier.contains(&seat.id)) {
+            let limit = LIMITS[usize::from(new.owner != first)];
+            assert!(has_room(&taken, new, limit, |_| true), "{} is over the node's limit", new.id);
+            let is_scarce = |seat: &Seat| seat.agent == self.scarce;
+            assert!(!is_scarce(new) || has_room(&taken, new, SCARCE_LIMIT, is_scarce));
+        }
     }
 
     /// With all nodes online and people answering for what has ended, every task must get done.
@@ -288,6 +339,9 @@ impl<'a> World<'a> {
                 let at = usize::from(task.creator_id != ids[0]);
                 let mut tasks = self.machines[at].owner.tasks();
                 match task.status() {
+                    _ if task.errands.iter().any(|errand| errand.state() == ErrandState::Running) => {
+                        self.finish_one(at, &ids[at]).await;
+                    }
                     AgentWorking => self.finish_one(at, &ids[at]).await,
                     NotStarted if task.snoozed_until > 0 => {
                         ok(tasks
@@ -304,6 +358,8 @@ impl<'a> World<'a> {
         .await;
 
         assert!(self.prompts.len() > 10, "too little ran to show anything");
+        let errands = self.prompts.keys().filter(|id| !self.tasks.contains_key(*id));
+        assert!(errands.count() > 0, "no errand ran");
         for (id, (count, _)) in &self.prompts {
             // A parent is also prompted to hear of its subtasks, at most once for each time that one ends.
             let starts = |id: &String| 1 + self.restarts.get(id).copied().unwrap_or_default();
@@ -313,7 +369,7 @@ impl<'a> World<'a> {
                 .filter(|task| task.parent_id == *id)
                 .map(|task| 2 * starts(&task.id))
                 .sum();
-            assert!(*count <= starts(id) + reports, "{count} starts of {:?}", self.tasks[id]);
+            assert!(*count <= starts(id) + reports, "{count} starts of {:?}", self.tasks.get(id));
         }
     }
 }

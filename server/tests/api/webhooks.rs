@@ -24,6 +24,7 @@ on_both_databases!(
     each_event_arrives_signed_in_order_and_no_private_one_does,
     a_failed_delivery_is_shown_and_retried_after_a_restart,
     a_webhook_reaches_no_private_address_unless_the_operator_allows_it,
+    a_webhook_is_paused_when_its_admin_is_one_no_longer,
 );
 
 struct Receiver {
@@ -165,6 +166,23 @@ async fn a_webhook_reaches_no_private_address_unless_the_operator_allows_it(rig:
     let outcome = delivery(rig, &by_name, |found| found.attempts > 0).await.outcome;
     assert!(outcome.contains("not on the public internet"), "{outcome}");
     assert!(receiver.calls.try_recv().is_err());
+}
+
+async fn a_webhook_is_paused_when_its_admin_is_one_no_longer(rig: &mut Rig) {
+    allow_loopback(rig).await;
+    let (receiver, other) = (Receiver::start().await, rig.joined("other@example.invalid", Role::Admin).await);
+    let theirs = receiver.subscribe(&other, &[]).await;
+    receiver.subscribe(rig, &[]).await;
+    ok(webhooks(rig).save(Webhook { events: vec!["task".into()], ..theirs.clone() }).await);
+
+    let demoted = Member { id: other.me().await.id, role: Role::Member.into(), ..Default::default() };
+    ok(rig.tenants().set_role(demoted.clone()).await);
+    let [paused, own] = ok(webhooks(rig).list(Empty {}).await).webhooks.try_into().unwrap();
+    assert!(paused.paused && paused.problem.contains("no longer an admin") && !own.paused, "{paused:?}");
+
+    ok(webhooks(rig).save(theirs).await);
+    ok(rig.tenants().remove_member(by_id(&demoted.id)).await);
+    assert!(!ok(webhooks(rig).list(Empty {}).await).webhooks[0].paused, "whoever resumed it answers for it");
 }
 
 #[tokio::test]

@@ -2,10 +2,10 @@
 
 use std::{env, process::Command};
 
-use belay_harness::{API_KEY, Belay, Model, Reply, until};
+use belay_harness::{API_KEY, Belay, Hold, Model, PushService, Reply, until, within};
 use serde_json::{Value, json};
 
-use crate::{assert_has, machine};
+use crate::{assert_has, machine, push::subscribe};
 
 async fn with_provider(model: &Model, kinds: &[&str]) -> Belay {
     let belay = machine().up().await;
@@ -58,6 +58,41 @@ async fn codex_pauses_at_a_budget_and_finishes_with_no_key() {
 #[tokio::test]
 async fn opencode_pauses_at_a_budget_and_finishes_with_no_key() {
     finishes_a_task("opencode", "openai", "gpt-4.1").await;
+}
+
+#[tokio::test]
+async fn a_revoked_plan_and_a_providers_bad_key_are_named_as_such() {
+    let revoked = Hold::default();
+    let model = Model::start([Reply::new().hold(&revoked).bash("true")]).await;
+    let belay = with_provider(&model, &["anthropic"]).await;
+    belay.cli(&["agent", "add", "tested", "--backend", "claude-code"]).ok().await;
+    belay.cli(&["agent", "default", "tested"]).ok().await;
+    let me = belay.api().accounts().who_am_i(belay_proto::Empty {}).await.unwrap().into_inner().id;
+    let task = belay.start_task("Work", None).await;
+    within("the first request", revoked.reached()).await;
+    belay.cli(&["gateway", "plan", "revoke", &me]).ok().await;
+    revoked.release();
+    assert_has(&belay.until_status(&task, "failed").await["reason"], &["your plan is not active"]);
+    let next = belay.start_task("More", None).await;
+    assert_has(&belay.until_status(&next, "failed").await["reason"], &["your plan is not active"]);
+
+    belay.cli(&["gateway", "plan", "activate", &me]).ok().await;
+    model.route("", [Reply::error(401).forever()]);
+    assert_has(belay.cli(&["agent", "test", "tested"]).fails().await, &["provider refused its key"]);
+}
+
+#[tokio::test]
+async fn a_task_that_pauses_at_its_budget_is_pushed_once() {
+    let phone = PushService::start().await;
+    let belay = machine().env("BELAY_PRIVATE_HOSTS", "127.0.0.1").up().await;
+    belay.add_scripted().await;
+    subscribe(&belay.api(), &phone, false).await;
+    belay.cli(&["gateway", "budget", "set", "0", "--each-task"]).ok().await;
+    let task = belay.start_task(r#"{"steps": [{"say": "Done."}]}"#, None).await;
+    assert_has(&phone.took("Budget reached").await.message["body"], &["belay gateway budget set"]);
+    belay.cli(&["gateway", "budget", "set", "1", "--task", &task]).ok().await;
+    phone.took("Ready for review").await;
+    assert_eq!(phone.all().len(), 2, "{:#?}", phone.all());
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod editor;
 mod journey;
 mod reviewers;
+mod subtasks;
 mod verify;
 
 use serde_json::Value;

@@ -95,3 +95,14 @@ async fn a_server_that_lists_no_models_passes_the_test_only_if_it_answers_a_prom
     model.then([Reply::error(404).forever()]);
     assert_has(belay.cli(&["agent", "test", "mine"]).fails().await, &["test prompt failed", "base URL"]);
 }
+
+#[tokio::test]
+async fn a_list_of_models_that_anyone_can_read_does_not_pass_a_bad_key() {
+    let (model, belay) = (Model::start([]).await, machine().up().await);
+    model.route("", [Reply::error(401).forever()]);
+    for backend in ["claude-code", "opencode"] {
+        let name = format!("my-{backend}");
+        add_agent(&belay, &name, backend, model.url()).await;
+        assert_has(belay.cli(&["agent", "test", &name]).fails().await, &["401", "credential"]);
+    }
+}

@@ -13,7 +13,7 @@ use std::{
 };
 
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{mpsc, oneshot, watch},
     time::{Instant, timeout},
 };
 
@@ -27,6 +27,7 @@ use crate::{app::App, ids::TenantId};
 /// How long a request waits for those in flight to turn out cheaper than they reserved.
 const PATIENCE: Duration = Duration::from_secs(60);
 const FLUSH_WAIT: Duration = Duration::from_secs(10);
+const CUT_OFF_WAIT: Duration = Duration::from_millis(500);
 /// With this much usage unstored, the database is taken to be away and requests are refused.
 const MOST_UNSTORED: usize = 100_000;
 
@@ -36,6 +37,8 @@ pub struct Ledgers(Mutex<HashMap<TenantId, Arc<Ledger>>>);
 pub struct Ledger {
     books: Mutex<Books>,
     inbox: mpsc::UnboundedSender<Message>,
+    /// Turns true at shutdown. Each request in flight has a receiver until it is settled.
+    closing: watch::Sender<bool>,
 }
 
 #[derive(Default)]
@@ -85,7 +88,8 @@ impl Ledgers {
     pub(super) fn of(&self, app: &App, tenant: &TenantId) -> Arc<Ledger> {
         let open = || {
             let (inbox, messages) = mpsc::unbounded_channel();
-            let ledger = Arc::new(Ledger { books: Mutex::default(), inbox });
+            let ledger =
+                Arc::new(Ledger { books: Mutex::default(), inbox, closing: watch::Sender::new(false) });
             tokio::spawn(Clerk::new(app, tenant, &ledger).work(messages));
             ledger
         };
@@ -101,9 +105,15 @@ impl Ledgers {
         }
     }
 
-    pub async fn flush_all(&self) {
-        let tenants: Vec<_> = locked(&self.0).keys().cloned().collect();
-        futures::future::join_all(tenants.iter().map(|tenant| self.flush(tenant))).await;
+    /// Cuts off the requests in flight, and stores what they and all before them have used.
+    pub async fn close_all(&self) {
+        let ledgers = locked(&self.0).clone();
+        let closing = ledgers.into_iter().map(|(tenant, ledger)| async move {
+            ledger.closing.send_replace(true);
+            timeout(CUT_OFF_WAIT, ledger.closing.closed()).await.ok();
+            self.flush(&tenant).await;
+        });
+        futures::future::join_all(closing).await;
     }
 }
 
@@ -147,6 +157,11 @@ fn limited(accounts: &[Account]) -> impl Iterator<Item = &Account> {
 }
 
 impl Reservation {
+    /// A shutdown waits for this to be dropped.
+    pub fn closing(&self) -> watch::Receiver<bool> {
+        self.ledger.closing.subscribe()
+    }
+
     /// It is held until the cost is stored.
     pub fn settle(self, entry: Entry) {
         let ledger = self.ledger.clone();

@@ -107,6 +107,9 @@ fn activity(task: &Task) -> Option<AnyView> {
     let errand = task.errands.iter().find(|errand| errand.state() == ErrandState::Running);
     let (icon, text) = match errand {
         _ if !task.reason.is_empty() => (None, format::sentence(&task.reason)),
+        Some(errand) if !errand.reason.is_empty() => {
+            (None, format!("Its {} session is {}", errand.purpose(), errand.reason))
+        }
         Some(errand) => (Some(Icon::Spinner), format!("Running: {}", errand.purpose())),
         None if task.status().is_working() => (Some(Icon::Spinner), "Working…".into()),
         None => return None,

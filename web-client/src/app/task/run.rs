@@ -79,11 +79,12 @@ fn errand_line(errand: Errand) -> AnyView {
     let agents = STORE.agents.read();
     let agent = agents.iter().find(|agent| agent.id == errand.agent_id).map(|agent| agent.name.clone());
     let spent = (errand.cost_usd > 0.0).then(|| cost(errand.cost_usd));
-    let error = Some(errand.error.clone()).filter(|error| !error.is_empty());
+    let error = [&errand.error, &errand.reason].into_iter().find(|text| !text.is_empty()).cloned();
     let facts = Vec::from_iter([agent, spent, error].into_iter().flatten()).join(" · ");
     let state = match errand.state() {
         ErrandState::Finished => None,
         ErrandState::Failed => Some(badge(Tone::Error, "Failed")),
+        ErrandState::Running if !errand.reason.is_empty() => Some(badge(Tone::Plain, "Queued")),
         ErrandState::Running => Some(badge(Tone::Plain, "Running")),
         ErrandState::Cancelled => Some(badge(Tone::Plain, "Cancelled")),
     };
