@@ -104,6 +104,17 @@ async fn measure(setting: &str, count: usize, belay: Belay) {
         api.tasks().similar(wanted).await.unwrap().into_inner().hits.len()
     })
     .await;
+    dashboard(setting, &belay).await;
+}
+
+async fn dashboard(setting: &str, belay: &Belay) {
+    let mut samples = Samples::default();
+    for _ in 0..5 {
+        let began = Instant::now();
+        belay.cli(&["dashboard", "--days", "90"]).ok().await;
+        samples.push(began.elapsed());
+    }
+    report::median(&format!("`belay dashboard` over 90 days, {setting}"), &samples, "");
 }
 
 /// `call` returns how many tasks it found.

@@ -7,8 +7,8 @@ use belay_proto::{
 
 use crate::{db::Store, error::Result, ids::now, limits};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+#[derive(Clone, Copy)]
+enum Kind {
     Started,
     Succeeded,
     Failed,
@@ -22,27 +22,22 @@ pub(super) enum Kind {
     CompletedUnaided,
 }
 
-const NAMES: [(Kind, &str); 11] = [
-    (Kind::Started, "started"),
-    (Kind::Succeeded, "succeeded"),
-    (Kind::Failed, "failed"),
-    (Kind::FirstReview, "first_review"),
-    (Kind::Spent, "spent"),
-    (Kind::Asked, "asked"),
-    (Kind::Allowed, "allowed"),
-    (Kind::Helped, "helped"),
-    (Kind::CompletedByHand, "completed_by_hand"),
-    (Kind::CompletedWithHelp, "completed_with_help"),
-    (Kind::CompletedUnaided, "completed_unaided"),
-];
-
 impl Kind {
+    /// As stored, and as `tally` asks for it.
     fn name(self) -> &'static str {
-        NAMES.iter().find(|(kind, _)| *kind == self).map_or("", |(_, name)| name)
-    }
-
-    pub fn named(given: &str) -> Option<Self> {
-        NAMES.iter().find(|(_, name)| *name == given).map(|(kind, _)| *kind)
+        match self {
+            Self::Started => "started",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::FirstReview => "first_review",
+            Self::Spent => "spent",
+            Self::Asked => "asked",
+            Self::Allowed => "allowed",
+            Self::Helped => "helped",
+            Self::CompletedByHand => "completed_by_hand",
+            Self::CompletedWithHelp => "completed_with_help",
+            Self::CompletedUnaided => "completed_unaided",
+        }
     }
 }
 

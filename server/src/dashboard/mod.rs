@@ -8,7 +8,7 @@ use belay_proto::{ReportRequest, WorkReport, WorkSlice, dashboard_server::Dashbo
 use jiff::Timestamp;
 use tonic::{Request, Response};
 
-use self::tally::Row;
+use self::tally::{By, Scope};
 use crate::{
     accounts, agents,
     app::App,
@@ -28,21 +28,16 @@ impl Dashboard for App {
 
 async fn report(store: &mut Store, caller: &Caller, wanted: ReportRequest) -> Result<WorkReport> {
     let periods = periods::ending(Timestamp::now(), wanted.days, &wanted.zone)?;
-    let agent = match wanted.agent.as_str() {
+    let agent_id = match wanted.agent.as_str() {
         "" => String::new(),
         given => agents::find(store, &caller.person, given).await?.id,
     };
-    let person = match wanted.person.as_str() {
+    let person_id = match wanted.person.as_str() {
         "" => String::new(),
         given => accounts::find_member(store, given).await?.id,
     };
-    let read = "SELECT activity.at, activity.task_id, activity.kind, activity.agent_id, person_id, amount, rule
-        FROM task_activity AS activity JOIN tasks ON tasks.tenant_id = $1 AND tasks.id = activity.task_id
-        WHERE activity.tenant_id = $1 AND activity.at >= $2 AND $3 IN ('', activity.agent_id) AND $4 IN ('', person_id)
-            AND (audience = '' OR audience LIKE $5)
-        ORDER BY activity.at";
-    let read = store.sql(read).bind(periods.first().map_or(0, |period| period.starts_at));
-    let rows: Vec<Row> = read.bind(agent).bind(person).bind(privacy::pattern(caller)).rows().await?;
+    let time = periods.first().map_or(0, |period| period.starts_at)..i64::MAX;
+    let mut scope = Scope { time, agent_id, person_id, audience: privacy::pattern(caller) };
     let (agents, members) = (agents::stored(store).await?, accounts::members(store).await?);
 
     let agent_name = |id: &str| match agents.iter().find(|agent| agent.id == id) {
@@ -55,18 +50,18 @@ async fn report(store: &mut Store, caller: &Caller, wanted: ReportRequest) -> Re
         let member = members.iter().find(|member| member.id == id);
         member.map_or("A former member".into(), |member| member.name.clone())
     };
-    let cut = |index: usize| {
-        periods.get(index).map_or(rows.len(), |period| rows.partition_point(|row| row.at < period.starts_at))
+    let mut report = WorkReport {
+        total: Some(scope.total(store).await?),
+        agents: scope.slices(store, By::Agent, agent_name).await?,
+        people: scope.slices(store, By::Person, person_name).await?,
+        rules: scope.rules(store).await?,
+        periods: Vec::new(),
     };
-    let slices = periods.iter().enumerate().map(|(index, period)| WorkSlice {
-        label: period.label.clone(),
-        figures: Some(tally::figures(&rows[cut(index)..cut(index + 1)])),
-    });
-    Ok(WorkReport {
-        total: Some(tally::figures(&rows)),
-        periods: slices.collect(),
-        agents: tally::by(&rows, |row| &row.agent_id, agent_name),
-        people: tally::by(&rows, |row| &row.person_id, person_name),
-        rules: tally::rules(&rows),
-    })
+    for (index, period) in periods.iter().enumerate() {
+        scope.time = period.starts_at..periods.get(index + 1).map_or(i64::MAX, |next| next.starts_at);
+        report
+            .periods
+            .push(WorkSlice { label: period.label.clone(), figures: Some(scope.total(store).await?) });
+    }
+    Ok(report)
 }

@@ -1,85 +1,157 @@
-//! Adds recorded activity up.
+//! Has the database add recorded activity up, so that a long period takes no more memory than a short one.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashSet},
-};
+use std::{cmp::Reverse, ops::Range};
 
 use belay_proto::{AskingRule, WorkFigures, WorkSlice};
 
-use super::activity::Kind;
+use crate::{
+    db::{Statement, Store},
+    error::Result,
+};
 
 const RULES: usize = 10;
 
-#[derive(sqlx::FromRow)]
-pub struct Row {
-    pub at: i64,
+/// The activity that the reader asked for and may see, each row with the key of its slice.
+macro_rules! seen {
+    () => {
+        "SELECT activity.task_id, activity.kind, amount,
+            CASE $7 WHEN 'agent' THEN activity.agent_id WHEN 'person' THEN person_id WHEN 'rule' THEN rule ELSE '' END
+                AS slice
+        FROM task_activity AS activity JOIN tasks ON tasks.tenant_id = $1 AND tasks.id = activity.task_id
+        WHERE activity.tenant_id = $1 AND activity.at >= $2 AND activity.at < $3
+            AND $4 IN ('', activity.agent_id) AND $5 IN ('', person_id) AND (audience = '' OR audience LIKE $6)"
+    };
+}
+
+const SUMS: &str = concat!(
+    "SELECT slice,
+        COUNT(DISTINCT task_id) FILTER (WHERE kind IN ('started', 'asked', 'succeeded', 'failed')) AS worked,
+        COUNT(*) FILTER (WHERE kind = 'succeeded') AS succeeded,
+        COUNT(*) FILTER (WHERE kind = 'failed') AS failed,
+        COUNT(*) FILTER (WHERE kind = 'asked') AS asked,
+        COUNT(*) FILTER (WHERE kind = 'completed_by_hand') AS by_hand,
+        COUNT(*) FILTER (WHERE kind = 'completed_with_help') AS with_help,
+        COUNT(*) FILTER (WHERE kind = 'completed_unaided') AS unaided,
+        SUM(CASE kind WHEN 'spent' THEN amount ELSE 0.0 END) AS spent
+    FROM (",
+    seen!(),
+    ") AS seen GROUP BY slice"
+);
+
+/// The median and the 90th percentile, by nearest rank.
+const REVIEWS: &str = concat!(
+    "SELECT slice, MIN(amount) FILTER (WHERE place * 2 >= peers), MIN(amount) FILTER (WHERE place * 10 >= peers * 9)
+    FROM (SELECT slice, amount, ROW_NUMBER() OVER (PARTITION BY slice ORDER BY amount) AS place,
+            COUNT(*) OVER (PARTITION BY slice) AS peers
+        FROM (",
+    seen!(),
+    " AND activity.kind = 'first_review') AS seen) AS ranked GROUP BY slice"
+);
+
+const ASKING: &str = concat!(
+    "SELECT slice, COUNT(*) FILTER (WHERE kind = 'asked'), COUNT(*) FILTER (WHERE kind = 'allowed') FROM (",
+    seen!(),
+    " AND activity.kind IN ('asked', 'allowed')) AS seen GROUP BY slice"
+);
+
+/// What to add up. An empty id stands for all.
+pub struct Scope {
+    pub time: Range<i64>,
     pub agent_id: String,
     pub person_id: String,
-    task_id: String,
-    kind: String,
-    amount: f64,
-    rule: String,
+    /// The reader's `privacy::pattern`.
+    pub audience: String,
 }
 
-pub fn figures<'a>(rows: impl IntoIterator<Item = &'a Row>) -> WorkFigures {
-    let (mut sum, mut worked, mut reviews) = (WorkFigures::default(), HashSet::new(), Vec::new());
-    for row in rows {
-        let Some(kind) = Kind::named(&row.kind) else { continue };
-        if matches!(kind, Kind::Started | Kind::Asked | Kind::Succeeded | Kind::Failed) {
-            worked.insert(&row.task_id);
-        }
-        match kind {
-            Kind::Succeeded => sum.runs_succeeded += 1,
-            Kind::Failed => sum.runs_failed += 1,
-            Kind::FirstReview => reviews.push(row.amount as u64),
-            Kind::Spent => sum.cost_usd += row.amount,
-            Kind::Asked => sum.prompts += 1,
-            Kind::CompletedByHand | Kind::CompletedWithHelp | Kind::CompletedUnaided => {
-                sum.completed += 1;
-                sum.completed_by_agents += u32::from(kind != Kind::CompletedByHand);
-                sum.completed_unaided += u32::from(kind == Kind::CompletedUnaided);
-            }
-            Kind::Started | Kind::Allowed | Kind::Helped => {}
-        }
-    }
-    reviews.sort_unstable();
-    let nearest_rank =
-        |percent: usize| reviews.get((reviews.len() * percent).div_ceil(100).checked_sub(1)?).copied();
-    WorkFigures {
-        tasks_worked: worked.len() as u32,
-        median_review_ms: nearest_rank(50),
-        p90_review_ms: nearest_rank(90),
-        ..sum
-    }
+#[derive(Clone, Copy)]
+pub enum By {
+    Nothing,
+    Agent,
+    Person,
+    Rule,
 }
 
-/// A slice for each key, with the most completions first.
-pub fn by(rows: &[Row], key: impl Fn(&Row) -> &str, label: impl Fn(&str) -> String) -> Vec<WorkSlice> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    rows.iter().for_each(|row| groups.entry(key(row)).or_default().push(row));
-    let slice =
-        |(key, rows): (&str, Vec<&Row>)| WorkSlice { label: label(key), figures: Some(figures(rows)) };
-    let mut slices = Vec::from_iter(groups.into_iter().map(slice));
-    slices.sort_by_key(|slice| (Reverse(slice.figures.unwrap_or_default().completed), slice.label.clone()));
-    slices
+#[derive(sqlx::FromRow)]
+struct Sums {
+    slice: String,
+    worked: i64,
+    succeeded: i64,
+    failed: i64,
+    asked: i64,
+    by_hand: i64,
+    with_help: i64,
+    unaided: i64,
+    spent: f64,
 }
 
-pub fn rules(rows: &[Row]) -> Vec<AskingRule> {
-    let mut counts = BTreeMap::<&str, (u32, u32)>::new();
-    for row in rows {
-        match Kind::named(&row.kind) {
-            Some(Kind::Asked) => counts.entry(&row.rule).or_default().0 += 1,
-            Some(Kind::Allowed) => counts.entry(&row.rule).or_default().1 += 1,
-            _ => {}
-        }
+impl Scope {
+    fn read<'a>(&self, store: &'a mut Store, sql: &'static str, by: By) -> Statement<'a> {
+        let key = match by {
+            By::Nothing => "",
+            By::Agent => "agent",
+            By::Person => "person",
+            By::Rule => "rule",
+        };
+        let read = store.sql(sql).bind(self.time.start).bind(self.time.end);
+        read.bind(&self.agent_id).bind(&self.person_id).bind(&self.audience).bind(key)
     }
-    // An answer may be to a request from before the period.
-    let rule = |(rule, (prompts, allowed)): (&str, (u32, u32))| {
-        (prompts > 0).then(|| AskingRule { rule: rule.into(), prompts, allowed: allowed.min(prompts) })
-    };
-    let mut rules = Vec::from_iter(counts.into_iter().filter_map(rule));
-    rules.sort_by_key(|rule| Reverse(rule.prompts));
-    rules.truncate(RULES);
-    rules
+
+    async fn figures(&self, store: &mut Store, by: By) -> Result<Vec<(String, WorkFigures)>> {
+        let sums: Vec<Sums> = self.read(store, SUMS, by).rows().await?;
+        if sums.is_empty() {
+            return Ok(Vec::new());
+        }
+        let reviews: Vec<(String, f64, f64)> = self.read(store, REVIEWS, by).rows().await?;
+        let slice = |sums: Sums| {
+            let review = reviews.iter().find(|(slice, ..)| *slice == sums.slice);
+            let figures = WorkFigures {
+                tasks_worked: sums.worked as u32,
+                runs_succeeded: sums.succeeded as u32,
+                runs_failed: sums.failed as u32,
+                prompts: sums.asked as u32,
+                completed: (sums.by_hand + sums.with_help + sums.unaided) as u32,
+                completed_by_agents: (sums.with_help + sums.unaided) as u32,
+                completed_unaided: sums.unaided as u32,
+                cost_usd: sums.spent,
+                median_review_ms: review.map(|&(_, median, _)| median as u64),
+                p90_review_ms: review.map(|&(.., p90)| p90 as u64),
+            };
+            (sums.slice, figures)
+        };
+        Ok(sums.into_iter().map(slice).collect())
+    }
+
+    pub async fn total(&self, store: &mut Store) -> Result<WorkFigures> {
+        Ok(self.figures(store, By::Nothing).await?.pop().unwrap_or_default().1)
+    }
+
+    /// With the most completions first.
+    pub async fn slices(
+        &self,
+        store: &mut Store,
+        by: By,
+        label: impl Fn(&str) -> String,
+    ) -> Result<Vec<WorkSlice>> {
+        let figures = self.figures(store, by).await?.into_iter();
+        let mut slices = Vec::from_iter(
+            figures.map(|(key, figures)| WorkSlice { label: label(&key), figures: Some(figures) }),
+        );
+        slices
+            .sort_by_key(|slice| (Reverse(slice.figures.unwrap_or_default().completed), slice.label.clone()));
+        Ok(slices)
+    }
+
+    pub async fn rules(&self, store: &mut Store) -> Result<Vec<AskingRule>> {
+        let mut counts: Vec<(String, i64, i64)> = self.read(store, ASKING, By::Rule).rows().await?;
+        counts.sort_by_key(|(rule, asked, _)| (Reverse(*asked), rule.clone()));
+        // An answer may be to a request from before the period.
+        let rule = |(rule, asked, allowed): (String, i64, i64)| {
+            (asked > 0).then(|| AskingRule {
+                rule,
+                prompts: asked as u32,
+                allowed: allowed.min(asked) as u32,
+            })
+        };
+        Ok(counts.into_iter().filter_map(rule).take(RULES).collect())
+    }
 }
