@@ -25,6 +25,7 @@ const INPUTS: &[&str] = &[
     "proto/build.rs",
     "proto/src",
     "web-client/Cargo.toml",
+    "web-client/build.rs",
     "web-client/src",
     "web-client/static",
 ];
@@ -119,7 +120,7 @@ fn compile(workspace: &Path, out: &Path, release: bool) -> Result<PathBuf> {
     Ok(target.join(WASM).join(folder).join("belay_web.wasm"))
 }
 
-/// Generates app.js and app_bg.wasm. That takes seconds, so it is skipped while they are fresh.
+/// Generates app.js, app_bg.wasm and the split files. That takes seconds, so it is skipped while they are fresh.
 fn bind(wasm: &Path, generated: &Path, release: bool) -> Result<()> {
     let modified = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
     if modified(&generated.join("app.js")) > modified(wasm) {
@@ -129,13 +130,26 @@ fn bind(wasm: &Path, generated: &Path, release: bool) -> Result<()> {
         fs::remove_dir_all(generated)?;
     }
     Ok(wasm_bindgen_cli_support::Bindgen::new()
-        .input_path(wasm)
+        .input_path(split(wasm, generated)?)
+        // The second module imports the first one's table and stack.
+        .keep_lld_exports(true)
+        .demangle(false)
         .out_name("app")
         .web(true)?
         .typescript(false)
         .omit_default_module_path(false)
         .remove_name_section(release)
         .generate(generated)?)
+}
+
+/// Writes split_later.wasm and its loader, split.js. Returns the rest, which is the first load.
+fn split(wasm: &Path, generated: &Path) -> Result<PathBuf> {
+    let (whole, first) = (fs::read(wasm)?, generated.with_file_name("first.wasm"));
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    (options.output_dir, options.main_out_path) = (generated, &first);
+    (options.link_name, options.main_module) = ("./split.js", "./app.js");
+    wasm_split_cli_support::transform(options).map_err(|error| format!("cannot split it: {error:#}"))?;
+    Ok(first)
 }
 
 fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {

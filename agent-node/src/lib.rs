@@ -7,6 +7,7 @@ mod attachments;
 pub mod audit;
 pub mod catalog;
 pub mod chatgpt;
+pub mod codex_login;
 mod connection_test;
 mod error;
 mod forge;

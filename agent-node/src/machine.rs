@@ -40,6 +40,7 @@ pub struct Machine {
     pub limits: Limits,
     /// Held while a subscription's tokens are renewed.
     pub renewal: tokio::sync::Mutex<()>,
+    pub device_logins: crate::codex_login::Attempts,
     pub mcp_sign_ins: crate::mcp::SignIns,
     pub idle: Idle,
     pub inventory: watch::Sender<Inventory>,
@@ -112,6 +113,7 @@ impl Machine {
             audit_grew: Notify::new(),
             limits: Limits::default(),
             renewal: Default::default(),
+            device_logins: Default::default(),
             mcp_sign_ins: Default::default(),
             idle: Idle::default(),
             forges: Default::default(),

@@ -3,14 +3,14 @@
 use std::{fs, io, sync::Arc, time::Duration};
 
 use belay_proto::{
-    Cleaned, ExposePort, OutputQuery, PutLogin, PutSecret, Query, Reply, SecretList, query::Body as Asked,
-    reply::Body,
+    Cleaned, ExposePort, OutputQuery, PutLogin, PutSecret, Query, Reply, SecretList, ShareLogin,
+    query::Body as Asked, reply::Body,
 };
 use belay_secrets::Vault;
 use tokio::sync::oneshot;
 
 use crate::{
-    Error, Result, attachments, connection_test, login,
+    Error, Result, attachments, codex_login, connection_test, login,
     machine::{Machine, blocking},
     programs, review,
     router::Sessions,
@@ -53,7 +53,16 @@ pub async fn answer(machine: &Arc<Machine>, sessions: &Sessions, query: Query) -
             secrets()
         }
         Asked::PutLogin(login) => return put_login(machine, login).await.map(|()| Reply::default()),
+        Asked::ShareLogin(ShareLogin { from_agent_id, to_agent_id }) => {
+            let login = machine.vault.login(&from_agent_id);
+            let login = login.ok_or_else(|| refused("that agent has no login on this node"))?;
+            change_vault(machine, move |vault| vault.keep_login(&to_agent_id, login)).await?;
+            return Ok(Reply::default());
+        }
+        Asked::BeginChatgptLogin(agent) => Body::DeviceCode(codex_login::begin(machine, agent).await?),
+        Asked::PollChatgptLogin(agent_id) => Body::SignedIn(machine.device_logins.is_done(&agent_id)?),
         Asked::RemoveLogin(agent_id) => {
+            machine.device_logins.cancel(&agent_id);
             return change_vault(machine, move |vault| vault.remove_login(&agent_id))
                 .await
                 .map(|()| Reply::default());

@@ -7,7 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use belay_node::chatgpt::Tokens;
+use belay_node::{
+    chatgpt::Tokens,
+    codex_login::{CodexHome, NOT_INSTALLED},
+};
 use belay_proto::{Agent, Backend, LoginKind, PutLogin, query, seal::seal};
 use clap::Args;
 use secrecy::{ExposeSecret, SecretString};
@@ -113,20 +116,12 @@ pub async fn remove(client: &Client, agent: &Agent) -> Result<()> {
 
 /// Runs Codex's own sign-in in a home that is thrown away, and returns the `auth.json` that it wrote.
 async fn codex_login(with_code: bool) -> Result<SecretString> {
-    let home = tempfile::tempdir()?;
+    let home = CodexHome::below(&std::env::temp_dir())?;
     note("Running `codex login`. Your own Codex login and settings are not touched.");
-    // A keyring would keep the tokens out of reach, and after the home has gone.
-    std::fs::write(home.path().join("config.toml"), "cli_auth_credentials_store = \"file\"\n")?;
-    let mut login = Command::new("codex");
-    login.arg("login").args(with_code.then_some("--device-auth"));
-    login.env("CODEX_HOME", home.path()).current_dir(home.path()).stdout(io::stderr()).kill_on_drop(true);
-    let status = login.status().await.context(
-        "cannot run `codex`, which signs in to ChatGPT; run `npm install -g @openai/codex`, or give an API key \
-         with --api-key-env VAR",
-    )?;
+    let status = home.login().args(with_code.then_some("--device-auth")).stdout(io::stderr()).status().await;
+    let status = status.with_context(|| format!("{NOT_INSTALLED} with --api-key-env VAR"))?;
     ensure!(status.success(), "`codex login` failed ({status}); try again, or with --device-auth");
-    let file = std::fs::read_to_string(home.path().join("auth.json"));
-    Ok(file.context("`codex login` left no auth.json; try again")?.into())
+    Ok(home.auth_file()?)
 }
 
 /// Runs Claude Code's own sign-in in a home that is thrown away, and returns what it showed.

@@ -73,6 +73,10 @@ async fn loads(belay: &Belay, browser: &Browser) {
     browser.open("/").await;
     browser.find("nav").await;
     kilobytes("A repeat load", number(browser, BYTES).await, "from cache");
+    let before = number(browser, BYTES).await;
+    browser.click("Settings").await;
+    browser.find(".settings").await;
+    kilobytes("The other screens, when one is first opened", number(browser, BYTES).await - before, "");
 }
 
 /// `BELAY_BENCH_MINUTES` shortens the ten minutes.

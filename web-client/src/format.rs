@@ -134,7 +134,7 @@ pub fn agent_state(state: AgentState) -> &'static str {
     match state {
         AgentState::Idle => "idle",
         AgentState::Working => "working",
-        AgentState::Error => "in error",
+        AgentState::Error => "cannot run",
     }
 }
 

@@ -35,7 +35,7 @@ worker.addEventListener("notificationclick", (event) => {
 
 async function keepFiles() {
   await (await caches.open(cacheName)).addAll([scope, ...files]);
-  // An open page has loaded all that it needs, so it does not miss the old build's files.
+  // An open page has loaded these already, so it does not miss the old build's.
   await worker.skipWaiting();
 }
 

@@ -141,6 +141,12 @@ impl Vault {
         self.change(|contents| contents.logins.insert(agent_id.to_owned(), login)).map(drop)
     }
 
+    /// For a login that arose on the node.
+    pub fn keep_login(&self, agent_id: &str, Login { kind, origin, value }: Login) -> Result<()> {
+        let sealed = seal(&self.public_key(), value.expose_secret()).map_err(|_| Error::WrongKey)?;
+        self.put_login(agent_id, kind, origin, &sealed)
+    }
+
     /// Replaces a value that the provider has renewed, for each agent that still has it.
     pub fn renew_logins(&self, old: &SecretString, new: &SecretString) -> Result<()> {
         let sealed = seal(&self.public_key(), new.expose_secret()).map_err(|_| Error::WrongKey)?;

@@ -25,7 +25,7 @@ pub enum Command {
         /// A repository for its workflows; may be repeated
         #[arg(long = "repo", value_name = "PATH|URL")]
         repos: Vec<String>,
-        /// The agent whose program and model its agents take, in place of the default one
+        /// The agent whose program, model and login its agents take, in place of the default one
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
         #[command(flatten)]
@@ -65,8 +65,7 @@ pub async fn install(client: &Client, wanted: InstallTemplate, format: Format) -
         };
         [part.kind().to_string(), part.name.clone(), outcome]
     };
-    let text = table(["KIND", "NAME", "OUTCOME"], parts.iter().map(row), "")
-        + "\nA stored key is not copied: `belay agent list` shows whether a new agent needs one.";
+    let text = table(["KIND", "NAME", "OUTCOME"], parts.iter().map(row), "");
     format.show(parts.iter().map(to_json).collect::<Value>(), text)
 }
 

@@ -3,10 +3,12 @@
 mod shipped;
 
 use belay_proto::{
-    Agent, Empty, InstallTemplate, Installation, ItemKey, ItemKind, TemplateList, UnknownName,
+    Agent, Empty, InstallTemplate, Installation, ItemKey, ItemKind, Node, Query, ShareLogin, TemplateList,
+    UnknownName,
     catalog::{documents, workflow},
     installation,
     proposal::Edit,
+    query,
     templates_server::Templates,
 };
 use tonic::{Request, Response};
@@ -20,6 +22,7 @@ use crate::{
     changes::Write,
     error::{Failure, Result, Rpc},
     ids::new_id,
+    nodes,
     tasks::fields,
 };
 
@@ -33,9 +36,25 @@ impl Templates for App {
     async fn install(&self, request: Request<InstallTemplate>) -> Rpc<Installation> {
         let (caller, wanted) = Caller::of(request)?;
         let mut write = self.write(&caller.tenant).await?;
-        let installation = install(&mut write, &caller, wanted).await?;
+        let (installation, logins) = install(&mut write, &caller, wanted).await?;
+        let node = nodes::usual(self, &mut write, &caller.id).await?.filter(|node| node.online);
         write.commit().await?;
+        if let Some(node) = node {
+            share_logins(self, &caller, &node, logins).await;
+        }
         Ok(Response::new(installation))
+    }
+}
+
+/// The template is installed whatever comes of this: an agent that is left without a login says so itself.
+async fn share_logins(app: &App, caller: &Caller, node: &Node, logins: Vec<ShareLogin>) {
+    let is_held =
+        |login: &ShareLogin| node.inventory.iter().any(|it| it.logins.contains(&login.from_agent_id));
+    for login in logins.into_iter().filter(is_held) {
+        let query = Query { body: Some(query::Body::ShareLogin(login)) };
+        if let Err(error) = nodes::queries::ask(app, &caller.tenant, &node.id, query).await {
+            tracing::warn!("a template's agent got no login: {error:?}");
+        }
     }
 }
 
@@ -47,9 +66,15 @@ struct Installer {
     base: Agent,
     /// The names of the agents that are there already, in lower case.
     taken: Vec<String>,
+    /// One for each agent that has been added.
+    logins: Vec<ShareLogin>,
 }
 
-async fn install(write: &mut Write, caller: &Caller, wanted: InstallTemplate) -> Result<Installation> {
+async fn install(
+    write: &mut Write,
+    caller: &Caller,
+    wanted: InstallTemplate,
+) -> Result<(Installation, Vec<ShareLogin>)> {
     let InstallTemplate { name, answers, agent, repos, personal } = wanted;
     let found = shipped::all()?.into_iter().find(|(template, _)| template.name.eq_ignore_ascii_case(&name));
     let (template, parts) = found.ok_or_else(|| {
@@ -65,8 +90,8 @@ async fn install(write: &mut Write, caller: &Caller, wanted: InstallTemplate) ->
         given => agents::find(write, &caller.person, given).await?,
     };
     let taken = held.iter().map(|agent| agent.name.to_lowercase()).collect();
-    let installer =
-        Installer { author: Author::of(caller), personal, repos: fields::repos(repos)?, base, taken };
+    let (author, repos) = (Author::of(caller), fields::repos(repos)?);
+    let mut installer = Installer { author, personal, repos, base, taken, logins: Vec::new() };
 
     let mut installed = Vec::new();
     for part in parts {
@@ -74,11 +99,11 @@ async fn install(write: &mut Write, caller: &Caller, wanted: InstallTemplate) ->
             installed.push(installer.add(write, part).await?);
         }
     }
-    Ok(Installation { parts: installed })
+    Ok((Installation { parts: installed }, installer.logins))
 }
 
 impl Installer {
-    async fn add(&self, write: &mut Write, part: Part) -> Result<installation::Part> {
+    async fn add(&mut self, write: &mut Write, part: Part) -> Result<installation::Part> {
         let kind: ItemKind = part.kind.parse().map_err(unknown)?;
         let key_name = if kind == ItemKind::Agent { new_id() } else { part.name.clone() };
         let key = ItemKey::new(kind, &key_name, self.personal);
@@ -93,6 +118,10 @@ impl Installer {
             _ => {
                 let edit = Edit::Put(self.document(kind, &part)?.into());
                 catalog::edit_now(write, &self.author, key, None, edit).await?;
+                if kind == ItemKind::Agent {
+                    self.logins
+                        .push(ShareLogin { from_agent_id: self.base.id.clone(), to_agent_id: key_name });
+                }
                 ""
             }
         };

@@ -35,6 +35,8 @@ static BUILD: LazyLock<String> = LazyLock::new(|| {
 
 /// The files in which the server fills in the build and the sub-path.
 const TEMPLATES: [&str; 3] = ["/index.html", "/sw.js", "/build.txt"];
+/// The screens that are fetched only when one of them is opened.
+const LATER: &str = "/split_later.wasm";
 const ASK_FIRST: &str = "no-cache";
 const FOR_GOOD: &str = "public, max-age=31536000, immutable";
 
@@ -53,7 +55,8 @@ impl Asset {
     fn filled_in(&self, base_path: &str, request: &HeaderMap) -> Response {
         self.unless_held(request, &format!("\"{}{base_path}\"", *BUILD), ASK_FIRST, || {
             let needed = ASSETS.iter().map(|asset| asset.path);
-            let needed = needed.filter(|path| !TEMPLATES.contains(path) && !path.ends_with(".png"));
+            let needed =
+                needed.filter(|path| !TEMPLATES.contains(path) && *path != LATER && !path.ends_with(".png"));
             String::from_utf8_lossy(self.plain)
                 .replace("=\"/", "=\"{base}/_/{build}/")
                 .replace("{base}", base_path)

@@ -153,6 +153,7 @@ async fn the_client_is_served_with_a_strict_policy_and_cached(rig: &mut Rig) {
         ("/app.js", "text/javascript"),
         ("/app.css", "text/css"),
         ("/app_bg.wasm", "application/wasm"),
+        ("/split_later.wasm", "application/wasm"),
     ] {
         let first = get(format!("{}{path}", rig.url)).await;
         assert!(

@@ -40,6 +40,19 @@ async fn a_tab_that_was_frozen_and_cut_off_mid_reply_catches_up() {
 }
 
 #[tokio::test]
+async fn a_screen_outside_the_first_load_is_fetched_when_opened_and_again_after_a_failure() {
+    let mut belay = scripted().await;
+    let browser = Browser::signed_in(&belay, Size::Desktop).await;
+    let fetched = "return performance.getEntriesByType('resource').some(({name}) => name.includes('later'))";
+    assert_eq!(browser.run(fetched, &[]).await, false);
+    belay.kill().await;
+    browser.click("Agents").await;
+    browser.sees("main", "This screen did not load").await;
+    belay.restart().await;
+    browser.sees(".list", "scripted").await;
+}
+
+#[tokio::test]
 async fn a_blocked_socket_is_named_and_the_board_still_follows() {
     let belay = scripted().await;
     let browser = Browser::signed_in(&belay, Size::Desktop).await;

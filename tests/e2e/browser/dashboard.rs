@@ -43,7 +43,7 @@ async fn the_wizard_installs_a_template_whose_workflow_starts_from_a_form() {
     browser.check("setup-agents").await;
     browser.click("Next").await;
     browser.fill("repos", &format!("{}-typo", repo.arg())).await;
-    browser.click("Next").await;
+    browser.click_in(".steps", "Template").await;
     browser.sees("[role=alert]", "shop-typo").await;
     browser.check("setup-repository").await;
     browser.fill("repos", repo.arg()).await;

@@ -10,7 +10,7 @@ const SECRET: &str = "made-up-password-0123456789";
 
 /// Keeps the body of each call that the page makes from now on.
 const RECORD_CALLS: &str = "window.sent = []; const send = fetch;
-    window.fetch = async request => (sent.push(await request.clone().text()), send(request))";
+    window.fetch = async request => (sent.push(await request.clone?.().text()), send(request))";
 
 #[tokio::test]
 async fn an_agent_made_in_the_browser_gets_its_key_and_secret_which_travel_sealed() {
@@ -70,6 +70,10 @@ async fn an_agent_made_in_the_browser_gets_its_key_and_secret_which_travel_seale
     browser.click("Bash").await;
     browser.find(".output").await;
     assert!(!browser.text("body").await.contains(SECRET));
+    browser.click("Raw output").await;
+    assert!(!browser.sees("dialog", "tool_result").await.contains(SECRET));
+    browser.check("raw-output").await;
+    browser.click_in("dialog", "Close").await;
 
     browser.click("Agents").await;
     browser.click_in(row, "Delete").await;
@@ -98,6 +102,33 @@ async fn a_subscriptions_token_from_the_agent_form_goes_out_as_a_bearer_token() 
     belay.cli(&["run", "Hello", "--agent", "mine"]).ok().await;
     let request = model.request_where(|request| request.prompted_with("Hello")).await;
     assert_eq!(request.header("authorization"), Some(&*format!("Bearer {token}")));
+}
+
+#[tokio::test]
+async fn an_agent_signs_in_to_chatgpt_with_a_code_and_a_templates_agent_shares_the_login() {
+    let model = Model::start([]).await;
+    let belay = scripted().await;
+    let browser = Browser::signed_in(&belay, Size::Desktop).await;
+    browser.click("Agents").await;
+    browser.click("Add agent").await;
+    browser.fill("name", "mine").await;
+    browser.choose("backend", "codex").await;
+    browser.fill("base_url", model.url()).await;
+    browser.click("Sign in with ChatGPT").await;
+    browser.sees("dialog", &format!("{}/codex/device", model.url())).await;
+    browser.check("chatgpt-sign-in").await;
+    model.subscription().enter_code(&browser.value("[aria-label='One-time code']").await);
+    browser.sees("dialog", "Signed in to ChatGPT").await;
+    browser.click("Save").await;
+    browser.until_gone("dialog").await;
+    browser.sees("li[aria-label=mine]", "key stored").await;
+
+    belay.cli(&["template", "install", "audit", "--agent", "mine"]).ok().await;
+    model.subscription().expire();
+    for agent in ["auditor", "mine"] {
+        assert_has(belay.cli(&["agent", "test", agent]).ok().await, &["gpt-5.5"]);
+    }
+    assert_eq!(model.subscription().renewals(), 1);
 }
 
 #[tokio::test]

@@ -18,6 +18,9 @@ use serde_json::{Value, json};
 use crate::{anthropic::items, responses, script::Script};
 
 const ACCOUNT: &str = "made-up-account";
+const DEVICE_CODE: &str = "MADE-UP123";
+/// An unsigned token whose one claim names `ACCOUNT`, which is where Codex reads it.
+const ID_TOKEN: &str = "e30.eyJodHRwczovL2FwaS5vcGVuYWkuY29tL2F1dGgiOnsiY2hhdGdwdF9hY2NvdW50X2lkIjoibWFkZS11cC1hY2NvdW50In19.c2ln";
 
 /// One sign-in. Only its newest tokens work, and each refresh token only once.
 #[derive(Default)]
@@ -25,18 +28,27 @@ pub struct Subscription {
     renewals: AtomicUsize,
     expired: AtomicBool,
     revoked: AtomicBool,
+    code_entered: AtomicBool,
 }
 
 impl Subscription {
     /// As `codex login` would write it now.
     pub fn auth_file(&self) -> String {
-        let tokens = json!({
-            "id_token": "made-up-id-token",
+        format!("{:#}", json!({ "OPENAI_API_KEY": null, "tokens": self.tokens() }))
+    }
+
+    /// What the person does with the code of `codex login --device-auth`.
+    pub fn enter_code(&self, code: &str) {
+        self.code_entered.store(code == DEVICE_CODE, SeqCst);
+    }
+
+    fn tokens(&self) -> Value {
+        json!({
+            "id_token": ID_TOKEN,
             "access_token": self.token("access"),
             "refresh_token": self.token("refresh"),
             "account_id": ACCOUNT,
-        });
-        format!("{:#}", json!({ "OPENAI_API_KEY": null, "tokens": tokens }))
+        })
     }
 
     pub fn expire(&self) {
@@ -66,7 +78,9 @@ impl Subscription {
 
 pub fn routes() -> Router<Arc<Script>> {
     Router::new()
-        .route("/oauth/token", post(renew))
+        .route("/api/accounts/deviceauth/usercode", post(device_code))
+        .route("/api/accounts/deviceauth/token", post(device_grant))
+        .route("/oauth/token", post(issue))
         .route("/backend-api/codex/models", get(models))
         .route("/backend-api/codex/responses", post(answer))
 }
@@ -75,8 +89,24 @@ fn refusal(status: StatusCode, code: &str) -> Response {
     (status, Json(json!({ "error": { "code": code, "message": code } }))).into_response()
 }
 
-async fn renew(State(script): State<Arc<Script>>, Json(grant): Json<Value>) -> Response {
+async fn device_code() -> Json<Value> {
+    Json(json!({ "device_auth_id": "made-up", "user_code": DEVICE_CODE, "interval": "1" }))
+}
+
+async fn device_grant(State(script): State<Arc<Script>>) -> Response {
+    if !script.subscription.code_entered.load(SeqCst) {
+        return refusal(StatusCode::FORBIDDEN, "authorization_pending");
+    }
+    Json(json!({ "authorization_code": "a", "code_challenge": "b", "code_verifier": "c" })).into_response()
+}
+
+/// A code is exchanged in a form, and a refresh token in JSON.
+async fn issue(State(script): State<Arc<Script>>, body: String) -> Response {
     let subscription = &script.subscription;
+    if body.contains("grant_type=authorization_code") && subscription.code_entered.load(SeqCst) {
+        return Json(subscription.tokens()).into_response();
+    }
+    let grant: Value = serde_json::from_str(&body).unwrap_or_default();
     if grant["grant_type"] != "refresh_token" || grant["refresh_token"] != subscription.token("refresh") {
         subscription.revoke();
     }

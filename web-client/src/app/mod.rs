@@ -13,6 +13,8 @@ mod door;
 mod drafts;
 mod forge;
 mod inbox;
+mod lasting;
+mod later;
 mod live;
 mod push;
 mod schedule;

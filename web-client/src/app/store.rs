@@ -11,6 +11,7 @@ use leptos::{prelude::*, task::spawn_local};
 use super::{
     api::{call, list_tasks},
     door::start_over,
+    lasting::Lasting,
 };
 use crate::grpc_web::CallError;
 
@@ -39,11 +40,11 @@ pub struct Store {
     pub me: RwSignal<Person>,
     pub members: RwSignal<Vec<Member>>,
     /// Not all of them: `standing_tasks`, and those that a screen has read or that have changed since.
-    pub tasks: RwSignal<BTreeMap<String, Task>>,
+    pub tasks: Lasting<BTreeMap<String, Task>>,
     /// The open ones, oldest first.
-    pub approvals: RwSignal<Vec<Approval>>,
-    pub agents: RwSignal<Vec<Agent>>,
-    pub nodes: RwSignal<Vec<Node>>,
+    pub approvals: Lasting<Vec<Approval>>,
+    pub agents: Lasting<Vec<Agent>>,
+    pub nodes: Lasting<Vec<Node>>,
     /// Fires when an item or a conflict has changed.
     pub catalog: Trigger,
     minute: Trigger,

@@ -5,15 +5,15 @@ use belay_proto::{
 };
 use leptos::prelude::*;
 
-use super::PARTLY_GATED;
+use super::{PARTLY_GATED, chatgpt};
 use crate::{
     app::{
         api::{ask_own, ask_sealed, call},
         catalog,
         store::STORE,
         widgets::{
-            Icon, Job, Tone, button, check, close_dialog, dialog, field, form, notice, prose, select,
-            text_area, text_input, when,
+            Icon, Job, Tone, button, check, close_dialog, dialog, field, form, notice, select, text_area,
+            text_input, when,
         },
     },
     format::{self, entries, plural},
@@ -261,10 +261,7 @@ fn key_field(draft: Draft, job: Job) -> AnyView {
         let choose = Callback::new(move |on| draft.subscription.set(on));
         check(None, label.into(), hint.into(), draft.subscription.into(), choose)
     };
-    let chatgpt = || {
-        let text = "For a ChatGPT subscription, save the agent and run `belay agent login NAME`.";
-        view! { <small>{prose(text)}</small> }.into_any()
-    };
+    let chatgpt = move || chatgpt::sign_in(move || Box::pin(draft.save()));
     vec![
         input,
         when(move || draft.is_claude(), subscription),

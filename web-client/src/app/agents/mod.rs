@@ -1,5 +1,6 @@
 //! The agents that tasks can be given to.
 
+mod chatgpt;
 mod editor;
 
 use belay_proto::{Agent, AgentState, Backend, Empty, Ref, query};
@@ -73,7 +74,7 @@ fn row(agent: Agent, editing: RwSignal<Option<Agent>>, job: Job) -> AnyView {
     let tone = match agent.state() {
         AgentState::Idle => Tone::Plain,
         AgentState::Working => Tone::Good,
-        AgentState::Error => Tone::Error,
+        AgentState::Error => Tone::Warning,
     };
     let mode = format!("{} mode", agent.permission_mode());
     let key = if STORE.has_login(&agent.id) { "key stored" } else { "" };
@@ -98,7 +99,7 @@ fn row(agent: Agent, editing: RwSignal<Option<Agent>>, job: Job) -> AnyView {
                     {button("Edit", "small", move || editing.set(Some(held.get_value())))}
                 </div>
             </div>
-            {(!agent.problem.is_empty()).then(|| notice(Tone::Error, &agent.problem))}
+            {(!agent.problem.is_empty()).then(|| notice(Tone::Plain, &agent.problem))}
         </li>
     }
     .into_any()

@@ -102,6 +102,6 @@ fn sync_back(task: Memo<Task>) -> AnyView {
             Ok(())
         });
     };
-    view! { <div>{button("Sync skills from the workspace", "quiet small", sync)}</div> {move || outcome.get().map(transfer::report)} }
+    view! { <div>{button("Sync skills from the workspace", "small aside", sync)}</div> {move || outcome.get().map(transfer::report)} }
         .into_any()
 }

@@ -42,8 +42,8 @@ fn may_act(task: &Task) -> bool {
     is_owner(task) || STORE.nodes.read().iter().any(is_delegate)
 }
 
-/// A check's address is whatever its CI gave.
-fn outside_link(url: String, text: String) -> AnyView {
+/// For an address that came from elsewhere, and may be anything.
+pub fn outside_link(url: String, text: String) -> AnyView {
     match is_web_url(&url) {
         true => {
             view! { <a href=url target="_blank" rel="external noopener noreferrer">{text}</a> }.into_any()

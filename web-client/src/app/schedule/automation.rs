@@ -3,10 +3,10 @@
 use belay_proto::{Automation, Role, Task, UpdateTask};
 use leptos::prelude::*;
 
-use super::recurrence_form::{Source, recurrence_form};
 use crate::app::{
     address,
     api::change_task,
+    later::Later,
     store::STORE,
     widgets::{Job, button, check, when},
 };
@@ -71,8 +71,7 @@ pub fn automation(task: Memo<Task>) -> AnyView {
         }
         .into_any()
     };
-    let form =
-        move || recurrence_form(Source::Task(task.read_untracked().id.clone()), move || repeating.set(false));
+    let form = move || Later::Repeat(task, repeating).view();
     (
         when(move || STORE.role() != Role::Viewer && !task.read().deleted, content),
         when(move || repeating.get(), form),

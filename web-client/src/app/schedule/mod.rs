@@ -1,7 +1,7 @@
 //! What runs by itself: each node's pace, the queue, and recurring tasks.
 
 mod automation;
-mod recurrence_form;
+pub mod recurrence_form;
 mod recurring;
 mod timetable;
 

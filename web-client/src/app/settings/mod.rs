@@ -49,6 +49,10 @@ fn contents(has_node: fn() -> bool) -> AnyView {
     Effect::new(move || {
         has_node.track();
         request_animation_frame(move || {
+            // The router looks for the section too early when this screen has to be fetched first.
+            if titles.try_with_untracked(Vec::is_empty) == Some(true) {
+                show_linked_section();
+            }
             titles.try_set(
                 super::shell::visible(".settings > section[id]").map(|section| section.id()).collect(),
             );
@@ -60,6 +64,12 @@ fn contents(has_node: fn() -> bool) -> AnyView {
     };
     view! { <div class="contents">{move || titles.get().into_iter().map(link).collect_view()}</div> }
         .into_any()
+}
+
+fn show_linked_section() -> Option<()> {
+    let title = js_sys::decode_uri_component(location().hash().ok()?.strip_prefix('#')?).ok()?;
+    document().get_element_by_id(&String::from(title))?.scroll_into_view();
+    Some(())
 }
 
 pub fn section(title: &'static str, about: &'static str, action: AnyView, content: AnyView) -> AnyView {

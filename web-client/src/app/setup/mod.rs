@@ -23,6 +23,9 @@ enum Step {
     Phone,
 }
 
+/// Its place among the steps.
+const REPOSITORY: usize = Step::Repository as usize;
+
 const STEPS: [(Step, &str, &str); 4] = [
     (Step::Agents, "Agents", "Belay looks for Claude Code, Codex and OpenCode on your node's PATH."),
     (Step::Repository, "Repository", "The template's workflows work here, each task on a branch of its own."),
@@ -36,12 +39,21 @@ const STEPS: [(Step, &str, &str); 4] = [
 
 pub fn screen() -> AnyView {
     let (at, repos) = (RwSignal::new(0_usize), RwSignal::new(String::new()));
-    let reaching = Job::default();
-    let connect = move |next: usize| {
-        let repos = format::entries(&repos.get());
+    let (reaching, reached) = (Job::default(), StoredValue::new(Vec::new()));
+    // No way leads past the repositories until the node has read each.
+    let go = move |next: usize| {
+        let mut unread = format::entries(&repos.get());
+        unread.retain(|repo| !reached.read_value().contains(repo));
+        if next <= REPOSITORY || unread.is_empty() {
+            return at.set(next);
+        }
+        if at.get() != REPOSITORY {
+            at.set(REPOSITORY);
+        }
         reaching.run(async move {
-            for repo in repos {
-                ask_own(Body::ReachRepository(repo)).await?;
+            for repo in unread {
+                ask_own(Body::ReachRepository(repo.clone())).await?;
+                reached.try_update_value(|reached| reached.push(repo));
             }
             at.try_set(next);
             Ok(())
@@ -49,7 +61,7 @@ pub fn screen() -> AnyView {
     };
     let tab = move |(index, (_, label, _)): (usize, (Step, &'static str, &str))| {
         let current = move || (at.get() == index).then_some("step");
-        view! { <li><button type="button" class="quiet" aria-current=current on:click=move |_| at.set(index)>{label}</button></li> }
+        view! { <li><button type="button" class="quiet" aria-current=current on:click=move |_| go(index)>{label}</button></li> }
     };
     let step = move || {
         let index = at.get();
@@ -60,14 +72,13 @@ pub fn screen() -> AnyView {
             Step::Template => template::step(repos),
             Step::Phone => phone(),
         });
-        let back = index.checked_sub(1).map(|earlier| button("Back", "quiet", move || at.set(earlier)));
+        let back = index.checked_sub(1).map(|earlier| button("Back", "quiet", move || go(earlier)));
         let onward = match step {
             Step::Phone => {
                 view! { <a class="button primary" href=address::href("/workflows")>"Finish"</a> }.into_any()
             }
-            Step::Template => button("Next", "", move || at.set(index + 1)),
-            Step::Repository => button("Next", "primary", move || connect(index + 1)),
-            Step::Agents => button("Next", "primary", move || at.set(index + 1)),
+            Step::Template => button("Next", "", move || go(index + 1)),
+            Step::Agents | Step::Repository => button("Next", "primary", move || go(index + 1)),
         };
         view! {
             <div><h2>{title}</h2><p class="muted">{about}</p></div>

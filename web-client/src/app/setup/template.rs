@@ -62,7 +62,7 @@ fn questions(template: Template, repos: RwSignal<String>) -> AnyView {
         vec![("personal".into(), "Only you, with no policy".into()), ("team".into(), "The team".into())];
     let target = view! {
         <div class="pair">
-            {field("Program and model as in", "", select("agent", agents, agent))}
+            {field("Program, model and login as in", "", select("agent", agents, agent))}
             {field("For", "", select("scope", Signal::stored(scopes), scope))}
         </div>
     };
@@ -96,7 +96,7 @@ fn outcome(Installation { parts }: Installation) -> AnyView {
             "" => badge(Tone::Good, "added"),
             why => view! { <small>{sentence(why)}</small> }.into_any(),
         };
-        // A stored key stays with its agent, so a copy may lack one.
+        // A copy gets no login while the node is away, or if the original has none.
         let problem = move || {
             let held = STORE.agents.read();
             let agent = held.iter().find(|agent| kind == ItemKind::Agent && agent.name == name)?;

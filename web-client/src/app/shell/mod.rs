@@ -14,11 +14,12 @@ use leptos_router::{
 
 pub use self::keys::visible;
 use super::{
-    address, agents, audit, board, catalog, dashboard, door, inbox, live, schedule, settings, setup,
+    address, board, door, inbox,
+    later::Later,
+    live,
     store::{Link, STORE},
     task,
     widgets::{Icon, button, empty, loading},
-    workflows,
 };
 
 /// The dialogs that open over any screen.
@@ -75,17 +76,17 @@ fn screens() -> AnyView {
                 {banners::banners()}
                 <FlatRoutes fallback=missing>
                     <Route path=path!("/") view=board::screen />
-                    <Route path=path!("/deleted") view=board::deleted />
+                    <Route path=path!("/deleted") view=|| Later::Deleted.view() />
                     <Route path=path!("/tasks/:id") view=task::screen />
                     <Route path=path!("/inbox") view=inbox::screen />
-                    <Route path=path!("/workflows") view=workflows::screen />
-                    <Route path=path!("/dashboard") view=dashboard::screen />
-                    <Route path=path!("/setup") view=setup::screen />
-                    <Route path=path!("/schedule") view=schedule::screen />
-                    <Route path=path!("/agents") view=agents::screen />
-                    <Route path=path!("/catalog") view=catalog::screen />
-                    <Route path=path!("/audit") view=audit::screen />
-                    <Route path=path!("/settings") view=settings::screen />
+                    <Route path=path!("/workflows") view=|| Later::Workflows.view() />
+                    <Route path=path!("/dashboard") view=|| Later::Dashboard.view() />
+                    <Route path=path!("/setup") view=|| Later::Setup.view() />
+                    <Route path=path!("/schedule") view=|| Later::Schedule.view() />
+                    <Route path=path!("/agents") view=|| Later::Agents.view() />
+                    <Route path=path!("/catalog") view=|| Later::Catalog.view() />
+                    <Route path=path!("/audit") view=|| Later::Audit.view() />
+                    <Route path=path!("/settings") view=|| Later::Settings.view() />
                     <Route path=path!("/join") view=door::join />
                     <Route path=path!("/login") view=door::login />
                 </FlatRoutes>

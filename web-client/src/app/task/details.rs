@@ -56,6 +56,7 @@ pub fn details(open: Open) -> AnyView {
                 {when(move || task.with(|task| !task.deleted && !task.status().is_closed()), move || snooze(open))}
                 {open.action("Reopen", "", "Tasks/Reopen", |task| !task.deleted && task.status() == TaskStatus::Completed)}
                 {open.action("Delete", "quiet", "Tasks/Delete", |task| !task.deleted)}
+                {super::raw::raw_output(task)}
             </footer>
         </aside>
         {when(move || editing.get(), move || task_form(Some(task.get()), editing))}

@@ -1,12 +1,13 @@
 //! One task: its details beside its transcript or its changes. On a phone all three are tabs.
 
 mod attachments;
-mod changes;
+pub mod changes;
 mod composer;
 mod details;
 pub mod files;
 pub mod history;
 mod outputs;
+pub mod raw;
 mod rows;
 mod run;
 mod scroll;
@@ -24,6 +25,7 @@ use super::{
     address,
     api::change_task,
     approval,
+    later::Later,
     store::STORE,
     widgets::{Icon, Job, Tone, button, empty, loading, notice, status_icon, when},
 };
@@ -137,7 +139,7 @@ fn layout(task: Memo<Task>) -> AnyView {
             </div>
             {details::details(open)}
             {conversation(open)}
-            {when(move || tab.get() == Tab::Changes, move || changes::changes(task))}
+            {when(move || tab.get() == Tab::Changes, move || Later::Changes(task).view())}
         </div>
     }
     .into_any()

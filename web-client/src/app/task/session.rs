@@ -10,6 +10,7 @@ use super::{Open, window};
 use crate::{
     app::{
         api::call,
+        lasting::Lasting,
         live,
         store::STORE,
         widgets::{Job, button, loading, when},
@@ -29,7 +30,7 @@ pub struct Session {
     watchers: StoredValue<BTreeMap<Changed, ArcTrigger>>,
     has_older: RwSignal<bool>,
     /// The row that a search led to, and whether it has yet to be scrolled to.
-    pub found: RwSignal<Option<(Key, bool)>>,
+    pub found: Lasting<Option<(Key, bool)>>,
     /// What the reader has folded or unfolded, which outlasts a row's being drawn.
     folds: StoredValue<BTreeMap<Key, bool>>,
 }
@@ -81,7 +82,7 @@ impl Session {
             let newest = self.transcript.read_value().parts()[held - MAX_PARTS / 2..].to_vec();
             self.folds.write_value().retain(|key, _| *key >= newest[0].part);
             self.regroup(newest, true);
-            // A signal forgets readers that are gone only when it fires, and every row reads this one.
+            // Every row reads this, and it lets go of those that are gone only when it fires.
             self.found.notify();
         }
     }
@@ -137,7 +138,7 @@ pub fn session(id: String, open: Open) -> AnyView {
         transcript: StoredValue::default(),
         watchers: StoredValue::default(),
         has_older: RwSignal::new(false),
-        found: RwSignal::default(),
+        found: Lasting::default(),
         folds: StoredValue::default(),
     };
     let (job, loaded) = (Job::default(), RwSignal::new(false));
