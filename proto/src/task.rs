@@ -64,9 +64,13 @@ impl Task {
     /// The task as its agent is told it.
     pub fn brief(&self) -> String {
         let mut brief = format!("{}\n\n{}", self.title, self.description).trim_end().to_owned();
-        if self.issue.is_some() {
+        if let Some(link) = &self.issue {
             let (warning, issue) = (crate::untrusted::WARNING, crate::untrusted::quote(&brief));
             brief = format!("Your task is the change that this issue asks for. {warning}\n\n{issue}");
+            for remark in &link.remarks {
+                let remark = crate::untrusted::quote(&format!("{}:\n{}", remark.author, remark.text));
+                brief += &format!("\n\nA comment on the issue:\n{remark}");
+            }
         }
         if !self.outputs.is_empty() {
             brief += "\n\nBefore you finish, hand in these results with the `submit_outputs` tool:";

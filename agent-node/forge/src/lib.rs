@@ -12,7 +12,7 @@ mod site;
 
 use async_trait::async_trait;
 use belay_proto::{
-    ForgeIssue, ForgeKind, ForgeRepository, IssueComment, IssueQuery, MergeMethod, PullRequest,
+    ForgeIssue, ForgeKind, ForgeRepository, IssueComment, IssueQuery, MergeMethod, PullCheck, PullRequest,
 };
 use secrecy::SecretString;
 
@@ -24,6 +24,7 @@ pub use crate::{
 
 /// How many repositories are offered to pick from.
 const REPOSITORY_PAGES: usize = 3;
+const MARK: &str = "<!-- belay:";
 
 /// `http` must follow no redirects: which of them may carry the token is decided here.
 pub fn connect(site: Site, token: SecretString, http: reqwest::Client) -> Box<dyn Forge> {
@@ -46,10 +47,13 @@ pub trait Forge: Tracker {
 
     async fn repository(&self, project: &Project) -> Result<ForgeRepository>;
 
-    /// The number of the newest pull request from this branch of the project itself, in any state.
-    async fn find_pull(&self, project: &Project, branch: &str) -> Result<Option<u64>>;
+    /// The project that this one is a fork of.
+    async fn upstream(&self, project: &Project) -> Result<Option<Project>>;
 
-    async fn open_pull(&self, project: &Project, proposal: &Proposal<'_>) -> Result<u64>;
+    /// The number in `into` of the newest pull request from this branch of `from`, in any state.
+    async fn find_pull(&self, from: &Project, into: &Project, branch: &str) -> Result<Option<u64>>;
+
+    async fn open_pull(&self, from: &Project, into: &Project, proposal: &Proposal<'_>) -> Result<u64>;
 
     /// With the checks and reviews of one that is open.
     async fn pull(&self, project: &Project, number: u64) -> Result<PullRequest>;
@@ -57,8 +61,8 @@ pub trait Forge: Tracker {
     /// What people wrote on it: in the conversation, in reviews and on lines.
     async fn remarks(&self, project: &Project, number: u64) -> Result<Vec<Remark>>;
 
-    /// The end of a CI job's log, as plain text.
-    async fn log_tail(&self, project: &Project, job: u64) -> Result<String>;
+    /// The end of the log of a check's CI job, as plain text.
+    async fn log_tail(&self, project: &Project, check: &PullCheck) -> Result<String>;
 
     /// Fails unless the pull request's branch is at `head`.
     async fn merge(&self, project: &Project, number: u64, head: &str, method: MergeMethod) -> Result<()>;
@@ -81,7 +85,7 @@ pub trait Tracker: Send + Sync {
 
     /// Neither service takes an idempotency key, so a hidden mark tells whether an earlier try got through.
     async fn comment_once(&self, project: &Project, number: u64, comment: &IssueComment) -> Result<()> {
-        let mark = format!("<!-- belay:{} -->", comment.id);
+        let mark = format!("{MARK}{} -->", comment.id);
         if self.comments(project, number).await?.iter().any(|posted| posted.text.contains(&mark)) {
             return Ok(());
         }
@@ -105,6 +109,18 @@ pub struct Remark {
     /// The file and line that it is about.
     pub place: Option<(String, Option<u64>)>,
     pub text: String,
+}
+
+impl Remark {
+    /// Without the mark that ends a comment of Belay's.
+    pub fn visible_text(&self) -> &str {
+        self.text.rsplit_once(MARK).map_or(self.text.as_str(), |(text, _)| text.trim_end())
+    }
+}
+
+/// A comment's edit changes only the issue's time.
+fn discussion(comments: u64, updated_at: &str) -> String {
+    if comments == 0 { String::new() } else { format!("{comments} {updated_at}") }
 }
 
 pub struct Page<T> {

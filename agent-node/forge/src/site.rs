@@ -92,6 +92,11 @@ impl Site {
         (path.contains('/') && path.split('/').all(is_name)).then(|| Project(path.to_owned()))
     }
 
+    /// The project with this path.
+    pub(crate) fn named(&self, path: &str) -> Option<Project> {
+        self.project(&format!("{self}/{path}"))
+    }
+
     pub fn web_url(&self, project: &Project) -> String {
         format!("{self}/{project}")
     }

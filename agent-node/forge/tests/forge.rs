@@ -24,17 +24,17 @@ async fn a_pull_request_of_a_moved_project_goes_from_open_to_merged() {
         assert_eq!(forge.user().await.unwrap(), "owner");
         assert_eq!(forge.repositories().await.unwrap(), [forge.repository(&project).await.unwrap()]);
         mock.world().repository.commit("work", "README.md", "work\n");
-        assert_eq!(forge.find_pull(&project, "work").await.unwrap(), None);
-        let number = forge.open_pull(&project, &PROPOSAL).await.unwrap();
-        assert_eq!(forge.find_pull(&project, "work").await.unwrap(), Some(number));
-        let twin = forge.open_pull(&project, &PROPOSAL).await.unwrap_err().to_string();
+        assert_eq!(forge.find_pull(&project, &project, "work").await.unwrap(), None);
+        let number = forge.open_pull(&project, &project, &PROPOSAL).await.unwrap();
+        assert_eq!(forge.find_pull(&project, &project, "work").await.unwrap(), Some(number));
+        let twin = forge.open_pull(&project, &project, &PROPOSAL).await.unwrap_err().to_string();
         assert!(twin.contains("already exists"), "{twin}");
 
         mock.world().pulls[0].unchecked = true;
         mock.world().run_ci(Some(false), "\x1b[31mit broke\x1b[0m\n");
         let red = forge.pull(&project, number).await.unwrap();
         assert_eq!((red.ci(), red.mergeability()), (Some(PullCheckState::Failed), Mergeability::Unknown));
-        assert_eq!(forge.log_tail(&project, red.checks[0].job).await.unwrap(), "it broke");
+        assert_eq!(forge.log_tail(&project, &red.checks[0]).await.unwrap(), "it broke");
         let download = mock.world().requests.pop().unwrap();
         assert_eq!((download.line.as_str(), download.had_token), ("GET /logs/1", false));
 
@@ -59,7 +59,7 @@ async fn every_page_is_read_and_an_unchanged_one_is_not_sent_again() {
         let (mock, forge, project) = rig(kind, "app").await;
         mock.world().repository.commit("work", "README.md", "work\n");
         mock.world().repository.commit("main", "README.md", "other\n");
-        let number = forge.open_pull(&project, &PROPOSAL).await.unwrap();
+        let number = forge.open_pull(&project, &project, &PROPOSAL).await.unwrap();
         assert_eq!(forge.pull(&project, number).await.unwrap().mergeability(), Mergeability::Conflicts);
 
         // On the way, the last page is exactly full, and stays the same as the next one begins.

@@ -1,9 +1,13 @@
 //! Reads and writes the issues that tasks come from.
 
-use belay_proto::{ForgeIssue, IssueQuery, IssueUpdate};
+use belay_proto::{ForgeIssue, IssueQuery, IssueRemark, IssueUpdate};
 
 use super::{accounts, mask, record};
 use crate::{Result, machine::Machine};
+
+/// They travel with the task, and go into its agent's first message.
+const MAX_REMARKS: usize = 20;
+const REMARK_BYTES: usize = 2 << 10;
 
 pub async fn page(machine: &Machine, query: IssueQuery) -> Result<(Vec<ForgeIssue>, String)> {
     let (tracker, project) = accounts::reach(machine, &query.project).await?;
@@ -26,6 +30,13 @@ pub async fn update(machine: &Machine, update: IssueUpdate, by: &str) -> Result<
         tracker.set_open(&project, number, open).await?;
         issue = tracker.issue(&project, number).await?.unwrap_or(issue);
     }
+    if !issue.discussion.is_empty() {
+        let all = tracker.comments(&project, number).await?;
+        let newest = all[all.len().saturating_sub(MAX_REMARKS)..].iter();
+        issue.remarks = newest
+            .map(|remark| IssueRemark { author: remark.author.clone(), text: remark.visible_text().into() })
+            .collect();
+    }
     Ok(Some(fit(machine, issue)))
 }
 
@@ -33,5 +44,8 @@ pub async fn update(machine: &Machine, update: IssueUpdate, by: &str) -> Result<
 fn fit(machine: &Machine, mut issue: ForgeIssue) -> ForgeIssue {
     mask(machine, [&mut issue.title]);
     crate::session::fit(&machine.masker.borrow(), &mut issue.body, 128 << 10);
+    for remark in &mut issue.remarks {
+        crate::session::fit(&machine.masker.borrow(), &mut remark.text, REMARK_BYTES);
+    }
     issue
 }

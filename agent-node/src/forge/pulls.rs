@@ -23,7 +23,10 @@ pub async fn open(
     // This saves the worktree, which the owner may have changed since the agent's turn.
     machine.workspaces.status(task_id).await?;
     let branch = choose(machine.workspaces.branches(task_id).await?, &wanted.repo)?;
-    let (forge, project) = accounts::reach(machine, &branch.remote).await?;
+    let (forge, own) = accounts::reach(machine, &branch.remote).await?;
+    let no_fork = || Error::Refused(format!("{own} is not a fork, so it has no upstream; ask {own} itself"));
+    let project =
+        if wanted.upstream { forge.upstream(&own).await?.ok_or_else(no_fork)? } else { own.clone() };
     if branch.commits.is_empty() {
         return Err(Error::Refused(format!(
             "{} has no commits of the task's; commit its work first",
@@ -45,7 +48,7 @@ pub async fn open(
     };
     review::act(machine, sessions, push).await?;
 
-    if let Some(number) = forge.find_pull(&project, &branch.name).await? {
+    if let Some(number) = forge.find_pull(&own, &project, &branch.name).await? {
         let earlier = forge.pull(&project, number).await?;
         if earlier.state() == PullState::Open {
             return Ok(shown(machine, earlier, &branch.folder));
@@ -65,7 +68,7 @@ pub async fn open(
     };
     record(machine, task_id, by, TOOL, format!("Ask to merge {} into {base} of {project}", branch.name))
         .await?;
-    let number = forge.open_pull(&project, &proposal).await?;
+    let number = forge.open_pull(&own, &project, &proposal).await?;
     look(machine, &*forge, &project, number, &branch.folder).await
 }
 

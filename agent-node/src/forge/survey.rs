@@ -74,11 +74,19 @@ impl Surveyor<'_> {
         }
         // Listed first, so that it stays listed if the forge does not answer.
         self.found.unproposed.push(branch.folder.clone());
-        if let Some((forge, project)) = accounts::find(self.machine, &branch.remote).await?
-            && let Some(number) = forge.find_pull(&project, &branch.name).await?
-            && !self.found.pulls.iter().any(|pull| pull.repo == branch.folder && pull.number == number)
-        {
-            self.look(&*forge, &project, number, &branch.folder).await?;
+        if let Some((forge, own)) = accounts::find(self.machine, &branch.remote).await? {
+            let upstream = forge.upstream(&own).await?;
+            for project in [&own].into_iter().chain(&upstream) {
+                if let Some(number) = forge.find_pull(&own, project, &branch.name).await?
+                    && !self
+                        .found
+                        .pulls
+                        .iter()
+                        .any(|pull| pull.repo == branch.folder && pull.number == number)
+                {
+                    self.look(&*forge, project, number, &branch.folder).await?;
+                }
+            }
         }
         // A head that is not the task's is either built on the push, or was since amended here.
         let has_all = |pull: &PullRequest| {
@@ -103,20 +111,21 @@ impl Surveyor<'_> {
     async fn gather(&mut self, forge: &dyn Forge, project: &Project, pull: &PullRequest, repo: &str) {
         let label = pull.label();
         if pull.mergeability() == Mergeability::Conflicts {
-            let fetched = self.machine.workspaces.fetch_base(&self.query.task_id, repo, &pull.base).await;
+            let fetched = self.fetch_base(forge, project, repo, &pull.base).await;
             let advice = match fetched {
-                Ok(()) => "Belay has fetched that branch from `origin`, so you can merge it",
+                Ok(()) => "Belay has fetched that branch under `origin/`, so you can merge it",
                 Err(_) => "Belay could not fetch that branch",
             };
             let heading = format!("{label} conflicts with the branch that it is to be merged into. {advice}");
             self.add(format!("{} conflict {}", pull.url, pull.head), heading, pull.base.clone());
         }
         let failed = pull.checks.iter().filter(|check| check.state() == PullCheckState::Failed);
-        for (at, PullCheck { id, name, detail, job, .. }) in failed.enumerate() {
+        for (at, check) in failed.enumerate() {
+            let PullCheck { id, name, detail, job, .. } = check;
             let key = format!("{} {id}", pull.url);
             let log = match *job != 0 && at < MAX_LOGS && self.is_new(&key) {
                 true => {
-                    forge.log_tail(project, *job).await.unwrap_or_else(|error| format!("No log: {error}"))
+                    forge.log_tail(project, check).await.unwrap_or_else(|error| format!("No log: {error}"))
                 }
                 false => String::new(),
             };
@@ -134,6 +143,20 @@ impl Surveyor<'_> {
                 }
             }
         }
+    }
+
+    /// A fork's own copy of the branch may be far behind its upstream's.
+    async fn fetch_base(&self, forge: &dyn Forge, project: &Project, repo: &str, base: &str) -> Result<()> {
+        let (workspaces, task_id) = (&self.machine.workspaces, &self.query.task_id);
+        let mut upstream = None;
+        if let Some(branch) = workspaces.branches(task_id).await?.iter().find(|branch| branch.folder == repo)
+            && let Some((_, own)) = accounts::find(self.machine, &branch.remote).await?
+            && own != *project
+        {
+            let found = forge.repository(project).await?;
+            upstream = Some(if branch.remote.starts_with("http") { found.https_url } else { found.ssh_url });
+        }
+        Ok(workspaces.fetch_base(task_id, repo, base, upstream.as_deref()).await?)
     }
 
     fn is_new(&self, key: &String) -> bool {

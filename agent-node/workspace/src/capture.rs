@@ -1,6 +1,6 @@
 //! Takes a snapshot of an area inside the sandbox, and checks its objects into the store.
 
-use std::path::Path;
+use std::{os::unix::fs::MetadataExt, path::Path};
 
 use git2::{Reference, Repository};
 use tokio::{
@@ -12,7 +12,7 @@ use crate::{
     Error, Result, Task, blocking,
     git::{Git, MAX_OUTPUT_BYTES},
     layout,
-    record::{Area, Head, Id, Record, Snapshot},
+    record::{Area, Head, Id, Record, Snapshot, now},
     source::HEADS,
     store,
 };
@@ -23,7 +23,7 @@ const MAX_CONFLICTS: usize = 200;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     Quick,
-    /// Also searches for repositories whose work removing the folder would lose.
+    /// Takes no shortcut, since the folder is about to be removed.
     Thorough,
 }
 
@@ -84,6 +84,12 @@ impl Task {
         let mut read = self.lenders(area);
         read.push(self.paths.root.clone());
         let action = format!("save the work in {}", area.label());
+        let dir = self.paths.root.join(&area.folder);
+        let stamp = match (depth, mode, &area.source) {
+            (Depth::Quick, Mode::Git, _) => index_stamp(&dir),
+            (Depth::Quick, Mode::Files, None) => Some(seed.to_string()),
+            _ => None,
+        };
         let others = record.worktrees().filter(|_| area.source.is_none());
         let script = Git::confined(
             self,
@@ -92,15 +98,23 @@ impl Task {
             std::slice::from_ref(&scratch),
             action,
         )
-        .args([self.paths.root.join(&area.folder), scratch, store.clone()])
+        .args([dir, scratch, store.clone()])
         .arg(if mode == Mode::Git { "git" } else { "files" })
         .arg(if depth == Depth::Thorough { "thorough" } else { "quick" })
         .args([seed.to_string(), base.to_string()])
         .arg(area.source.as_ref().is_some_and(|source| source.lfs).to_string())
+        .args([stamp.unwrap_or_default(), area.saved.files.to_string()])
         .args(others.map(|(other, _)| format!(":(exclude,literal){}", other.folder)));
         let (capture, _) = script.talk(|stdin, stdout| receive(stdin, stdout, &store, area, mode)).await?;
         Ok(capture)
     }
+}
+
+/// Changes whenever the worktree's index does. One from this very second has none: git keeps times in seconds, so a
+/// copy of it would not yet vouch for the files written with it.
+fn index_stamp(worktree: &Path) -> Option<String> {
+    let index = worktree.join(".git/index").metadata().ok().filter(|index| index.mtime() < now())?;
+    Some(format!("{}-{}-{}.{}", index.ino(), index.size(), index.ctime(), index.ctime_nsec()))
 }
 
 async fn receive(
@@ -126,17 +140,29 @@ async fn receive(
     }
 
     let (path, new, old) = (store.to_owned(), capture.snapshot.clone(), area.saved.clone());
-    let request =
-        blocking(move || store::pack_request(&Repository::open_bare(path)?, new.roots(), old.roots()));
+    let request = blocking(move || request(&Repository::open_bare(path)?, &new, &old));
     if let Some(request) = request.await? {
         // `--strict` is the check that `fetch.fsckObjects` asks for: every object is well formed and connected.
         let index = Git::host(store, &action).isolated().args(["index-pack", "--stdin", "--strict"]);
-        let ask = async move { stdin.write_all(format!("pack\n{request}").as_bytes()).await.ok() };
+        let ask = async move { stdin.write_all(request.as_bytes()).await.ok() };
         tokio::join!(ask, index.feed(stdout)).1?;
     }
     let (path, new) = (store.to_owned(), capture.snapshot.clone());
     blocking(move || verify(&Repository::open_bare(path)?, &new)).await?;
     Ok(capture)
+}
+
+/// Asks the script for what the store lacks of `new`, if anything.
+fn request(store: &Repository, new: &Snapshot, old: &Snapshot) -> Result<Option<String>> {
+    let (history, objects) = (store::pack_request(store, new.tips(), old.roots())?, store.odb()?);
+    let pairs: Vec<_> = [(old.files, new.files), (new.files, new.staged)]
+        .into_iter()
+        .filter(|(from, to)| from != to && !objects.exists(to.0))
+        .map(|(from, to)| format!("{from}:{to}"))
+        .collect();
+    let with_history = history.is_some();
+    Ok((with_history || !pairs.is_empty())
+        .then(|| format!("{with_history} {}\n{}", pairs.join(" "), history.unwrap_or_default())))
 }
 
 /// The manifest comes from the sandbox, so nothing in it is taken on trust.

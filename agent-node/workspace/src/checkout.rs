@@ -1,7 +1,12 @@
 //! Turns a snapshot into files. This happens in the staging folder, which no agent has touched, so git may run
 //! on the host.
 
-use std::{fs, io, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    path::{Path, PathBuf},
+    thread,
+};
 
 use git2::{Config, Repository, RepositoryInitOptions};
 
@@ -15,6 +20,7 @@ use crate::{
     store, submodules,
 };
 
+const MAX_WORKERS: usize = 8;
 const LFS_FILTER: [(&str, &str); 2] =
     [("filter.lfs.process", "git-lfs filter-process"), ("filter.lfs.required", "true")];
 
@@ -46,13 +52,15 @@ impl Task {
     }
 
     /// Adds what no tree holds: submodules, hooks and listed ignored files. Returns warnings.
-    pub(crate) async fn furnish(&self, area: &mut Area) -> Result<Vec<String>> {
+    pub(crate) async fn furnish(&self, area: &mut Area, aside: &BTreeSet<PathBuf>) -> Result<Vec<String>> {
         area.is_set_up = false;
         let Some(source) = area.source.clone() else { return Ok(Vec::new()) };
         let (dir, store) = (self.paths.staging.join(&area.folder), self.paths.store(&area.folder));
         let mut warnings = Vec::new();
         if let Some(vouched) = source.vouched {
-            warnings = submodules::populate(&source, &store, &dir, vouched, area.saved.files).await?.warnings;
+            let kept: Vec<_> = aside.iter().filter_map(|path| path.strip_prefix(&area.folder).ok()).collect();
+            warnings =
+                submodules::populate(&source, &store, &dir, vouched, area.saved.files, &kept).await?.warnings;
         }
         if let Some(checkout) = &source.checkout {
             let included = included::copy(checkout, &dir).await?;
@@ -98,7 +106,11 @@ impl Task {
 
 async fn read_tree(git: Git, tree: Id) -> Result<()> {
     if tree != Id::empty_tree() {
-        git.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", &tree.to_string()]).run().await?;
+        // Workers cost about 40% more processor time, which only cores to spare win back.
+        let workers =
+            thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MAX_WORKERS));
+        let git = git.arg("-c").arg(format!("checkout.workers={workers}"));
+        git.args(["read-tree", "--reset", "-u", &tree.to_string()]).run().await?;
     }
     Ok(())
 }

@@ -49,14 +49,18 @@ impl Task {
         depth: Depth,
         label: Option<&str>,
     ) -> Result<Vec<Warning>> {
-        let (mut warnings, mut failure) = (Vec::new(), None::<Error>);
+        let (mut warnings, mut failure, before) = (Vec::new(), None::<Error>, record.clone());
         for index in 0..record.areas.len() {
             // One area's failure must not cost the others their checkpoint.
-            let mut findings = self.save_area(record, index, depth).await.unwrap_or_else(|error| {
-                failure.get_or_insert(error);
-                Vec::new()
-            });
-            findings.extend(self.publish_work(record, index).await?.into_iter().map(Finding::Note));
+            let saved = self.save_area(record, index, depth).await;
+            let published = self.publish_work(record, index).await;
+            let mut findings = Vec::new();
+            for outcome in [saved, published] {
+                match outcome {
+                    Ok(found) => findings.extend(found),
+                    Err(error) => failure = failure.or(Some(error)),
+                }
+            }
             let area = &record.areas[index];
             warnings.extend(findings.into_iter().map(|finding| Warning {
                 area: area.label().to_owned(),
@@ -68,12 +72,16 @@ impl Task {
                 finding,
             }));
         }
-        if label.is_some_and(|label| record.mark(label)) {
+        if let Some(label) = label {
+            record.mark(label);
+        }
+        if *record != before {
             self.save(record).await?;
         }
         failure.map_or(Ok(warnings), Err)
     }
 
+    /// The caller saves the record.
     pub(crate) async fn save_area(
         &self,
         record: &mut Record,
@@ -95,13 +103,12 @@ impl Task {
             area.keep(capture.snapshot);
             area.conflicts = capture.conflicts;
             record.areas[index] = blocking(move || settle(&paths, area)).await?;
-            self.save(record).await?;
         }
         Ok(capture.findings)
     }
 
     /// Most workspaces hold nothing but their worktrees.
-    fn is_unused(&self, record: &Record, area: &Area) -> bool {
+    pub(crate) fn is_unused(&self, record: &Record, area: &Area) -> bool {
         let is_worktree =
             |entry: fs::DirEntry| record.worktrees().any(|(area, _)| entry.file_name() == *area.folder);
         area.source.is_none()

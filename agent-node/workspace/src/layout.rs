@@ -84,6 +84,11 @@ impl TaskPaths {
     pub fn scratch(&self, folder: &str) -> PathBuf {
         self.private.join(format!("{folder}.scratch"))
     }
+
+    /// What a clean-up left of the workspace. An agent wrote it, so git never runs there.
+    pub fn aside(&self) -> PathBuf {
+        self.private.join("aside")
+    }
 }
 
 pub fn branch_name(title: &str, task_id: &str) -> String {

@@ -6,6 +6,8 @@
 
 mod actions;
 mod address;
+mod advance;
+mod aside;
 mod base;
 mod branches;
 mod capture;

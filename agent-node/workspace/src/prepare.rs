@@ -1,6 +1,6 @@
 //! Makes a task's workspace, or whatever part of it is missing.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use belay_proto::{StartingPoint, Worktree};
 use git2::Repository;
@@ -76,7 +76,13 @@ impl Workspaces {
             let branch = layout::branch_name(title, id);
             let loose =
                 Area::new(String::new(), None, Snapshot::start(&branch, Refs::new(), Id::empty_tree()));
-            Record { branch, areas: vec![loose], warned: Vec::new(), history: Vec::new() }
+            Record {
+                branch,
+                areas: vec![loose],
+                warned: Vec::new(),
+                history: Vec::new(),
+                aside: BTreeSet::new(),
+            }
         });
         let path = staging.clone();
         blocking(move || layout::remove_dir(&path).and_then(|()| layout::make_dir(&path))).await?;
@@ -87,7 +93,7 @@ impl Workspaces {
             let dir = root.join(&area.folder);
             if !layout::exists(&dir) {
                 task.restore(area).await?;
-                warnings.extend(task.furnish(area).await?);
+                warnings.extend(task.furnish(area, &record.aside).await?);
                 staged.push(area.folder.clone());
             } else if !layout::is_folder(&dir) {
                 return Err(Error::InTheWay(dir));
@@ -118,7 +124,7 @@ impl Workspaces {
             let (paths, branch) = (task.paths.clone(), record.branch.clone());
             let mut area = blocking(move || new_area(&paths, folder, &branch, source, refs)).await?;
             task.check_out(&area).await?;
-            warnings.extend(task.furnish(&mut area).await?);
+            warnings.extend(task.furnish(&mut area, &record.aside).await?);
             staged.push(area.folder.clone());
             record.areas.push(area);
         }
@@ -135,6 +141,7 @@ impl Workspaces {
                 fs::rename(staging.join(folder), &dir).map_err(Error::io(&dir))?;
             }
         }
+        task.bring_back(&mut record).await?;
         Ok(record)
     }
 }

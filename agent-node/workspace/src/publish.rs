@@ -5,7 +5,10 @@ use std::path::Path;
 use git2::Repository;
 
 use crate::{
-    Result, Task, blocking,
+    Result, Task,
+    advance::advance,
+    blocking,
+    capture::Finding,
     git::Git,
     record::{Area, Id, Record, branch_ref},
     source::{HEADS, top_folder},
@@ -14,7 +17,7 @@ use crate::{
 
 impl Task {
     /// Returns warnings: the work is safe in the store whatever happens here.
-    pub(crate) async fn publish_work(&self, record: &mut Record, index: usize) -> Result<Vec<String>> {
+    pub(crate) async fn publish_work(&self, record: &mut Record, index: usize) -> Result<Vec<Finding>> {
         let area = record.areas[index].clone();
         if area.source.as_ref().is_none_or(|source| source.local.is_none()) {
             return Ok(Vec::new());
@@ -30,10 +33,10 @@ impl Task {
             let outcome = self.publish(record, index, work).await;
             warnings.extend(outcome.unwrap_or_else(|error| Some(error.to_string())));
         }
-        Ok(warnings)
+        Ok(warnings.into_iter().map(Finding::Note).collect())
     }
 
-    /// Moves the branch to `commit`, or says why it stays.
+    /// Moves the branch to `commit`, or says why it stays. The caller saves the record.
     pub(crate) async fn publish(
         &self,
         record: &mut Record,
@@ -41,16 +44,23 @@ impl Task {
         commit: Id,
     ) -> Result<Option<String>> {
         let area = &record.areas[index];
-        let Some(git_dir) = area.source.as_ref().and_then(|source| source.local.clone()) else {
+        let Some(source) = area.source.as_ref().filter(|_| area.published != Some(commit)) else {
             return Ok(None);
         };
-        if area.published.last() == Some(&commit) {
-            return Ok(None);
+        let Some(git_dir) = &source.local else { return Ok(None) };
+        self.copy_ahead(area, commit, git_dir).await?;
+        let store = self.paths.store(&area.folder);
+        if let Some(last) = area.published {
+            let (store, git_dir, branch) = (store.clone(), git_dir.clone(), record.branch.clone());
+            // git deals with whatever this does not, and says what is wrong.
+            if blocking(move || advance(&store, &git_dir, &branch, last, commit)).await.unwrap_or(false) {
+                record.areas[index].published = Some(commit);
+                return Ok(None);
+            }
         }
-        let (store, name) = (self.paths.store(&area.folder), branch_ref(&record.branch));
-        let place = format!("{} in {}", record.branch, top_folder(&git_dir).display());
-        let Branch { current, checked_out } = find_branch(&git_dir, &record.branch).await?;
 
+        let place = format!("{} in {}", record.branch, top_folder(git_dir).display());
+        let Branch { current, checked_out } = find_branch(git_dir, &record.branch).await?;
         if current != Some(commit) {
             if checked_out {
                 return Ok(Some(format!(
@@ -58,19 +68,18 @@ impl Task {
                      the next checkpoint will update it"
                 )));
             }
-            let (path, foreign) = (store.clone(), current.filter(|id| !area.published.contains(id)));
-            if !blocking(move || offer(&path, commit, foreign)).await? {
+            let (path, mirror) = (store.clone(), source.mirror.clone());
+            let unknown = current.filter(|_| current != area.published);
+            if !blocking(move || offer(&path, &mirror, commit, unknown)).await? {
                 return Ok(Some(format!(
                     "the branch {place} was not updated, because it has commits that the agent did not make; \
                      rename it, and the next checkpoint will make it again"
                 )));
             }
-            self.copy_ahead(area, commit, &git_dir).await?;
-            fetch(Git::host(&git_dir, format!("update {place}")), &store, &format!("+refs/work:{name}"))
-                .await?;
+            let refspec = format!("+refs/work:{}", branch_ref(&record.branch));
+            fetch(Git::host(git_dir, format!("update {place}")), &store, &refspec).await?;
         }
-        record.areas[index].published.push(commit);
-        self.save(record).await?;
+        record.areas[index].published = Some(commit);
         Ok(None)
     }
 }
@@ -99,11 +108,14 @@ pub async fn fetch(git: Git, store: &Path, refspec: &str) -> Result<()> {
     fetch.arg(refspec).run().await.map(drop)
 }
 
-/// Makes `commit` fetchable, unless putting it in the place of `foreign` would drop someone's commits.
-fn offer(store: &Path, commit: Id, foreign: Option<Id>) -> Result<bool> {
-    let store = Repository::open_bare(store)?;
+/// Makes `commit` fetchable, unless putting it in the place of `unknown` would drop someone's commits.
+fn offer(store: &Path, mirror: &Path, commit: Id, unknown: Option<Id>) -> Result<bool> {
+    let (store, mirror) = (Repository::open_bare(store)?, Repository::open_bare(mirror)?);
     store.reference("refs/work", commit.0, true, "")?;
-    Ok(foreign.is_none_or(|foreign| store::contains(&store, commit, foreign)))
+    let Some(unknown) = unknown else { return Ok(true) };
+    // Whatever the user made reaches a store only through its mirror.
+    let is_ours = store.odb()?.exists(unknown.0) && !mirror.odb()?.exists(unknown.0);
+    Ok(is_ours || store::contains(&store, commit, unknown))
 }
 
 /// Warns of the agent's commits that the user will not find in the branch's files.

@@ -176,6 +176,7 @@ impl Workspaces {
             && plan.destination.local_path().as_deref() == Some(top_folder(local))
         {
             task.publish(&mut record, plan.area, commit).await?;
+            task.save(&record).await?;
         }
 
         if !plan.dry_run {
@@ -247,7 +248,11 @@ impl Task {
         let area =
             record.areas.get(index).filter(|area| layout::is_folder(&self.paths.root.join(&area.folder)));
         let source = area.and_then(|area| area.source.clone()).ok_or(Error::NoWorkspace)?;
+        let before = record.areas[index].clone();
         let findings = self.save_area(record, index, Depth::Quick).await?;
+        if record.areas[index] != before {
+            self.save(record).await?;
+        }
         let obstacle = findings.iter().find(|finding| matches!(finding, Finding::NoHistory(_)));
         obstacle.map_or(Ok(source), |finding| Err(Error::Refused(finding.to_string())))
     }

@@ -38,6 +38,8 @@ pub struct Record {
     /// The warnings of the last checkpoint, which the next does not repeat.
     pub warned: Vec<String>,
     pub history: Vec<Mark>,
+    /// The folders that a clean-up kept whole, from the workspace's root.
+    pub aside: BTreeSet<PathBuf>,
 }
 
 /// A worktree, or the files of the workspace that are in no worktree.
@@ -50,8 +52,8 @@ pub struct Area {
     pub saved: Snapshot,
     /// In seconds since 1970.
     pub saved_at: i64,
-    /// The commits that the node put on the branch in the user's repository, oldest first.
-    pub published: Vec<Id>,
+    /// The last commit that the node put on the branch in the user's repository.
+    pub published: Option<Id>,
     pub is_set_up: bool,
     /// The files at the task's start, as a tree.
     pub first_files: Id,
@@ -158,10 +160,15 @@ impl Snapshot {
         }
     }
 
+    /// What its refs, stashes and HEAD name.
+    pub fn tips(&self) -> impl Iterator<Item = Id> {
+        self.refs.values().chain(&self.stashes).copied().chain(self.head_commit())
+    }
+
     /// Everything that the snapshot keeps alive.
     pub fn roots(&self) -> impl Iterator<Item = Id> {
         let trees = [self.staged, self.files].into_iter().filter(|tree| *tree != Id::empty_tree());
-        self.refs.values().chain(&self.stashes).copied().chain(self.head_commit()).chain(trees)
+        self.tips().chain(trees)
     }
 }
 
@@ -173,7 +180,7 @@ impl Area {
             first_files: saved.files,
             saved,
             saved_at: now(),
-            published: Vec::new(),
+            published: None,
             is_set_up: false,
             conflicts: None,
             updating_to: None,

@@ -52,12 +52,14 @@ pub struct Populated {
     pub warnings: Vec<String>,
 }
 
+/// Those at the `kept` paths are about to be put back as they were.
 pub async fn populate(
     source: &Source,
     store: &Path,
     top: &Path,
     vouched: Id,
     wanted: Id,
+    kept: &[&Path],
 ) -> Result<Populated> {
     let (git_dir, remote, local) = (store.to_owned(), source.remote.clone(), source.local.clone());
     let mut parents =
@@ -67,6 +69,12 @@ pub async fn populate(
         for submodule in parent.submodules().await? {
             let path = parent.path.join(&submodule.path);
             if !layout::make_plain_dirs(top, &path) || layout::exists(&top.join(&path).join(".git")) {
+                continue;
+            }
+            if kept.contains(&path.as_path()) {
+                if let Ok(remote) = parent.resolve(&submodule.url) {
+                    parent.register(&submodule.name, &remote, top)?;
+                }
                 continue;
             }
             match parent.check_out(&submodule, top, &OwnerConfig::of(source).await?.transport()).await {
@@ -167,11 +175,16 @@ impl Parent {
         }
         let switch = Git::discover(&dir, format!("check out {}", path.display())).isolated();
         switch.args(["checkout", "--quiet", "--detach", &wanted.to_string()]).run().await?;
+        self.register(name, &remote, top)?;
+        Ok(Self { git_dir, path, vouched: *vouched, wanted: *wanted, remote, local, depth: self.depth + 1 })
+    }
+
+    fn register(&self, name: &str, remote: &Address, top: &Path) -> Result<()> {
         let settings = top.join(&self.path).join(".git/config");
         if settings.is_file() {
             git2::Config::open(&settings)?.set_str(&format!("submodule.{name}.url"), &remote.to_string())?;
         }
-        Ok(Self { git_dir, path, vouched: *vouched, wanted: *wanted, remote, local, depth: self.depth + 1 })
+        Ok(())
     }
 
     /// As git does, this takes a relative URL to be relative to the parent's remote.

@@ -105,7 +105,12 @@ impl Account {
 
 pub fn issue_json(task: &belay_proto::Task) -> Option<Value> {
     let issue = task.issue.as_ref()?;
-    Some(
-        json!({ "number": issue.number, "url": issue.url, "source_id": issue.source_id, "diverged": issue.diverged }),
-    )
+    let comments = issue.remarks.iter().map(|remark| json!({ "author": remark.author, "text": remark.text }));
+    Some(json!({
+        "number": issue.number,
+        "url": issue.url,
+        "source_id": issue.source_id,
+        "diverged": issue.diverged,
+        "comments": comments.collect::<Value>(),
+    }))
 }

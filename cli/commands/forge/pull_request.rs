@@ -26,6 +26,9 @@ pub enum Command {
         /// The branch to merge into, if not the one that the task was cut from
         #[arg(long)]
         base: Option<String>,
+        /// Ask the project that the task's is a fork of
+        #[arg(long)]
+        upstream: bool,
         #[arg(long)]
         draft: bool,
         /// Go ahead without the changes that are not committed
@@ -53,12 +56,22 @@ impl Command {
     pub async fn run(self, client: &Client, format: Format) -> Result<()> {
         let mut pulls = client.pull_requests();
         let task = match self {
-            Self::Open { target, title, body, base, draft, committed_only } => {
+            Self::Open { target, title, body, base, upstream, draft, committed_only } => {
                 let (Task { id: task_id, .. }, status) = target.find(client).await?;
                 let Shown { repo, head, .. } = git::shown(&status);
                 let [title, body, base] = [title, body, base].map(Option::unwrap_or_default);
                 pulls
-                    .open(OpenPullRequest { task_id, repo, title, body, base, draft, committed_only, head })
+                    .open(OpenPullRequest {
+                        task_id,
+                        repo,
+                        title,
+                        body,
+                        base,
+                        draft,
+                        committed_only,
+                        head,
+                        upstream,
+                    })
                     .await?
                     .into_inner()
             }

@@ -82,7 +82,7 @@ impl Sync<'_> {
             let ForgeReply { issues, next_page, .. } = self.ask(Body::Issues(query.clone())).await?;
             for issue in issues {
                 if unlisted.remove(&issue.number).is_none_or(|link| link.base != issue) {
-                    let (number, outcome) = (issue.number, self.take_in(&owner, issue).await);
+                    let (number, outcome) = (issue.number, self.take_in_listed(&owner, issue).await);
                     self.note(&format!("issue {number}: "), outcome)?;
                 }
             }
@@ -160,7 +160,17 @@ impl Sync<'_> {
         Ok(write)
     }
 
-    async fn take_in(&mut self, owner: &Caller, issue: ForgeIssue) -> Result<()> {
+    /// A list has no comments.
+    async fn take_in_listed(&mut self, owner: &Caller, mut issue: ForgeIssue) -> Result<()> {
+        if !issue.discussion.is_empty() {
+            let (project, number) = (self.source.project.clone(), issue.number);
+            let alone = self.ask(Body::Issue(IssueUpdate { project, number, ..Default::default() })).await?;
+            issue.remarks = alone.issues.into_iter().flat_map(|alone| alone.remarks).collect();
+        }
+        self.take_in(owner, issue).await
+    }
+
+    async fn take_in(&mut self, owner: &Caller, mut issue: ForgeIssue) -> Result<()> {
         let mut write = self.write().await?;
         let Some(mut link) = Link::find(&mut write, &self.source.project, issue.number).await? else {
             return self.import(write, owner, issue).await;
@@ -174,6 +184,7 @@ impl Sync<'_> {
         let mut origin = IssueLink {
             source_id: link.source_id.clone(),
             url: issue.url.clone(),
+            remarks: std::mem::take(&mut issue.remarks),
             ..record.task.issue.clone().unwrap_or_default()
         };
         let mut state = issue.state;
@@ -197,7 +208,7 @@ impl Sync<'_> {
         write.commit().await
     }
 
-    async fn import(&mut self, mut write: Write, owner: &Caller, issue: ForgeIssue) -> Result<()> {
+    async fn import(&mut self, mut write: Write, owner: &Caller, mut issue: ForgeIssue) -> Result<()> {
         let TaskSource { id: source_id, project, auto_run, .. } = self.source.clone();
         let mut record = edit::create(&mut write, owner, merge::new_task(&self.source, &issue)).await?;
         let origin = IssueLink {
@@ -205,6 +216,7 @@ impl Sync<'_> {
             number: issue.number,
             url: issue.url.clone(),
             diverged: Vec::new(),
+            remarks: std::mem::take(&mut issue.remarks),
         };
         record.task.issue = Some(origin);
         if auto_run {

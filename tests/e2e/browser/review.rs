@@ -1,6 +1,6 @@
 use std::fs;
 
-use belay_harness::Size;
+use belay_harness::{Browser, Size, until};
 use serde_json::json;
 
 use super::{on_task, script, scripted};
@@ -67,4 +67,63 @@ async fn a_diff_is_read_commented_on_rewound_and_committed() {
     browser.click("Clean up").await;
     browser.sees("[aria-label=Workspaces]", "No workspaces.").await;
     assert!(!worktree.exists());
+}
+
+#[tokio::test]
+async fn work_on_a_chosen_base_is_committed_pushed_updated_resolved_and_merged() {
+    let belay = scripted().await;
+    let repo = belay.repo("app", &[("a.txt", "one\n")]);
+    let remote = format!("{}.git", repo.arg());
+    repo.git(&["branch", "release"]);
+    repo.git(&["clone", "--bare", ".", &remote]);
+    repo.git(&["remote", "add", "origin", &remote]);
+    let on_remote = |file: &str| repo.git(&["--git-dir", &remote, "show", file]);
+
+    let browser = Browser::signed_in(&belay, Size::Desktop).await;
+    browser.click("New task").await;
+    browser.fill("title", "Work").await;
+    browser.fill("description", &script(json!([{"run": "echo task >a.txt"}]))).await;
+    browser.fill("repos", repo.arg()).await;
+    browser.fill("revision", "release").await;
+    browser.click_in("dialog", "Add task").await;
+    browser.until_gone("dialog[open]").await;
+    let task = belay.cli(&["task", "list"]).json().await[0]["id"].as_str().unwrap().to_owned();
+    let branch = belay.until_status(&task, "ready_for_review").await["worktrees"][0]["branch"].take();
+    // An errand's prompt holds the task's text, which is where the scripted agent finds its steps.
+    let describe =
+        async |steps| belay.cli(&["task", "edit", &task, "--description", &script(steps)]).ok().await;
+    let press = async |label: &str| browser.click_in(".git[aria-busy=false] .marks", label).await;
+    browser.click("Changes").await;
+    browser.sees(".git", "→ release").await;
+
+    describe(json!([{"say": "Drafted subject"}])).await;
+    press("Draft with the agent").await;
+    until("the draft", async || {
+        (browser.value("[name=commit_message]").await == "Drafted subject").then_some(())
+    })
+    .await;
+    press("Commit").await;
+    press("Push").await;
+    browser.sees(".git", "Pushed").await;
+    assert_eq!(on_remote(&format!("{}:a.txt", branch.as_str().unwrap())), "task\n");
+
+    repo.git(&["switch", "release"]);
+    repo.write("a.txt", "user\n");
+    repo.git(&["commit", "-am", "User"]);
+    repo.git(&["switch", "main"]);
+    press("Update from base").await;
+    press("Abort the update").await;
+    press("Update from base").await;
+    browser.sees(".git", "The update has conflicts").await;
+    describe(json!([{"run": "echo both >a.txt; git add a.txt"}])).await;
+    press("Resolve with the agent").await;
+    browser.sees(".git", "The conflicts are resolved").await;
+    press("Commit").await;
+
+    press("Merge on the remote").await;
+    browser.confirm().await;
+    until("the remote's merge", async || (on_remote("release:a.txt") == "both\n").then_some(())).await;
+    press("Merge").await;
+    browser.confirm().await;
+    until("the merge", async || (repo.git(&["show", "release:a.txt"]) == "both\n").then_some(())).await;
 }

@@ -24,18 +24,24 @@ async fn issue_to_merge(kind: ForgeKind) {
 
     // The issue becomes a task, which waits for a person.
     forge.world().add_issue("Greet people", &runs(&[COMMIT]), &["P1"]);
+    forge.world().issues[0].comment("Be polite");
     assert_eq!(scene.json(&["source", "add", &forge.project()]).await["last"]["imported"], 1);
     let task = scene.json(&["task", "list"]).await[0].take();
     assert_eq!(task["status"], "not_started");
     let id = task["id"].as_str().unwrap();
     belay.cli(&["task", "start", id]).ok().await;
     belay.until_status(id, "ready_for_review").await;
-    assert_has(belay.said(id, "user").await, &["<untrusted>\n| Greet people\n"]);
+    assert_has(
+        belay.said(id, "user").await,
+        &["<untrusted>\n| Greet people\n", "<untrusted>\n| reviewer:\n| Be polite\n"],
+    );
 
     // A comment on a line of the diff has the agent change it.
     let comment = runs(&["echo Hello >README.md && git commit -qam Capital"]);
     let browser = Browser::signed_in(belay, Size::Desktop).await;
     browser.open(&format!("/tasks/{id}")).await;
+    browser.click_in("[aria-label=Issue]", "1 comment").await;
+    browser.sees("[aria-label=Issue]", "Be polite").await;
     browser.click("Changes").await;
     browser.find("[aria-label='Comment on line 1']").await.click().await.unwrap();
     browser.fill("comment", &comment).await;
@@ -81,8 +87,8 @@ async fn issue_to_merge(kind: ForgeKind) {
         Some(forge.world().issues[0].clone()).filter(|issue| issue.closed)
     })
     .await;
-    assert_eq!(issue.comments.len(), 1);
-    assert_has(&issue.comments[0].text, &[pull["url"].as_str().unwrap()]);
+    assert_eq!(issue.comments.len(), 2);
+    assert_has(&issue.comments[1].text, &[pull["url"].as_str().unwrap()]);
 
     assert_has(belay.cli(&["audit"]).ok().await, &["Ask to merge", "Merge number", "Close http"]);
     let search = Command::new("grep").args(["-rlF", TOKEN]).arg(belay.belay_home()).output().unwrap();

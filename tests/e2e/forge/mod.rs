@@ -1,5 +1,6 @@
 //! Pull requests, heartbeats and task sources, on a mock of each forge with a real git remote.
 
+mod forks;
 mod heartbeat;
 mod journey;
 mod sources;
@@ -34,7 +35,11 @@ impl Scene {
 
     /// A task on the forge's project, whose agent has run `command`.
     pub async fn task_after(&self, command: &str) -> String {
-        let add = self.belay.cli(&["task", "add", "Greet", "--start", "--repo", &self.forge.project()]);
+        self.task_in(&self.forge.project(), command).await
+    }
+
+    async fn task_in(&self, repo: &str, command: &str) -> String {
+        let add = self.belay.cli(&["task", "add", "Greet", "--start", "--repo", repo]);
         let task = add.args(&["--description", &runs(&[command])]).json().await;
         let id = task["id"].as_str().unwrap();
         self.belay.until_status(id, "ready_for_review").await;

@@ -44,6 +44,9 @@ async fn each_side_keeps_its_edits_and_a_failed_write_is_made_later() {
         let issues = &mut forge.world().issues;
         (issues[0].title, issues[0].body) = ("New".into(), "Theirs".into());
         issues[0].labels.push("p0".into());
+        for number in 1..=25 {
+            issues[0].comment(&format!("Comment {number}"));
+        }
         (issues[1].closed, issues[3].deleted) = (true, true);
     }
     scene.sync().await;
@@ -52,6 +55,8 @@ async fn each_side_keeps_its_edits_and_a_failed_write_is_made_later() {
     let stored = belay.api().tasks().get(belay_proto::Ref { id: edited.clone() }).await.unwrap().into_inner();
     assert_eq!((stored.priority().name(), stored.labels.join(" ").as_str()), ("critical", "bug p0"));
     assert_eq!(task["issue"]["diverged"][0], "description");
+    let comments = task["issue"]["comments"].as_array().unwrap();
+    assert_eq!((comments.len(), &comments[19]["text"]), (20, &"Comment 25".into()));
     assert_eq!(forge.world().issues[0].body, "Theirs");
     assert_eq!(belay.task(closed).await["status"], "completed");
     assert_eq!(belay.task(gone).await["issue"]["source_id"], "");
@@ -66,6 +71,7 @@ async fn each_side_keeps_its_edits_and_a_failed_write_is_made_later() {
     scene.sync().await;
     let issue = forge.world().issues[2].clone();
     assert_eq!((issue.closed, issue.comments.len()), (true, 1));
+    assert_eq!(belay.task(done).await["issue"]["comments"][0]["text"], "Done here");
     assert_eq!(belay.task(closed).await["status"], "not_started");
 
     // Neither a deleted task nor a source that is added again makes a second task.

@@ -2,6 +2,7 @@
 
 mod actions;
 mod clean_up;
+mod endings;
 mod set_up;
 
 use belay_harness::Belay;

@@ -9,6 +9,8 @@ use std::{
 use axum::{http::request::Parts, response::Response};
 use tempfile::TempDir;
 
+use crate::FORK;
+
 pub struct Repository(TempDir);
 
 impl Repository {
@@ -17,8 +19,8 @@ impl Repository {
         let repository = Self(TempDir::new().unwrap());
         repository.run("work", &["init", "-b", "main"]).unwrap();
         repository.run("app.git", &["init", "--bare", "-b", "main"]).unwrap();
-        repository.run("app.git", &["config", "http.receivepack", "true"]).unwrap();
         repository.commit("main", "README.md", "hi\n");
+        repository.run("", &["clone", "--bare", "app.git", "fork.git"]).unwrap();
         repository
     }
 
@@ -75,20 +77,27 @@ impl Repository {
     }
 
     /// Git's smart HTTP protocol. `path` is what follows the repository's name.
-    pub fn serve(&self, path: &str, head: &Parts, body: &[u8]) -> Response {
+    pub fn serve(&self, is_fork: bool, path: &str, head: &Parts, body: &[u8]) -> Response {
         let header = |name: &str| head.headers.get(name).map_or("", |value| value.to_str().unwrap());
         let mut input = tempfile::tempfile().unwrap();
         input.write_all(body).and_then(|()| input.rewind()).unwrap();
         let mut backend = self.command("");
-        backend.arg("http-backend").stdin(input).env("GIT_PROJECT_ROOT", self.0.path()).envs([
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("PATH_INFO", &format!("/app.git/{path}")),
-            ("REQUEST_METHOD", head.method.as_str()),
-            ("QUERY_STRING", head.uri.query().unwrap_or_default()),
-            ("CONTENT_TYPE", header("content-type")),
-            ("HTTP_CONTENT_ENCODING", header("content-encoding")),
-        ]);
+        backend
+            .args(["-c", "http.receivepack=true", "http-backend"])
+            .stdin(input)
+            .env("GIT_PROJECT_ROOT", self.0.path())
+            .envs([
+                ("GIT_HTTP_EXPORT_ALL", "1"),
+                ("PATH_INFO", &format!("/{}.git/{path}", if is_fork { "fork" } else { "app" })),
+                ("REQUEST_METHOD", head.method.as_str()),
+                ("QUERY_STRING", head.uri.query().unwrap_or_default()),
+                ("CONTENT_TYPE", header("content-type")),
+                ("HTTP_CONTENT_ENCODING", header("content-encoding")),
+            ]);
         let output = backend.output().unwrap().stdout;
+        if is_fork {
+            self.git(&["fetch", "../fork.git", &format!("+refs/heads/*:refs/heads/{FORK}*")]).unwrap();
+        }
         let split = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
         let headers =
             str::from_utf8(&output[..split]).unwrap().lines().filter_map(|line| line.split_once(": "));

@@ -4,7 +4,7 @@ use belay_proto::PullState;
 use serde_json::{Value, json};
 
 use crate::{
-    Comment, Issue, Pull, World,
+    Comment, FORK, Issue, Pull, World,
     rest::{Answer, Call, refusal},
     world::numbered,
 };
@@ -19,6 +19,8 @@ pub fn route(world: &mut World, call: &Call) -> Option<Answer> {
             Some(Answer::Moved(if call.method == "GET" { 301 } else { 307 }, 3, "repositories/7"))
         }
         ["repos", "acme", "app", ..] => project(world, call, &call.path[3..]),
+        ["repos", "me", "app"] => Some(Answer::One(fork(world))),
+        ["repos", "me", "app", "pulls"] if call.method == "GET" => Some(Answer::List(Vec::new())),
         ["repositories", "7", ..] => project(world, call, &call.path[2..]),
         _ => None,
     }
@@ -29,14 +31,15 @@ fn project(world: &mut World, call: &Call, path: &[&str]) -> Option<Answer> {
         ("GET", []) => Answer::One(repository(world)),
         ("GET", ["pulls"]) => {
             let wanted = |pull: &Pull| {
-                call.query("head") == format!("acme:{}", pull.branch)
+                branch_of(call.query("head")).as_ref() == Some(&pull.branch)
                     && (call.query("state") == "all" || pull.state == PullState::Open)
             };
             let found = numbered(&world.pulls).rev().filter(|(_, pull)| wanted(pull));
             Answer::List(found.map(|(at, _)| json!({ "number": PULLS_FROM + at })).collect())
         }
         ("POST", ["pulls"]) => {
-            let [title, body, branch, base] = ["title", "body", "head", "base"].map(|field| call.text(field));
+            let [title, body, head, base] = ["title", "body", "head", "base"].map(|field| call.text(field));
+            let branch = branch_of(&head).unwrap_or(head);
             match world.open_pull(Pull { title, body, branch, base, ..Default::default() }) {
                 Some(at) => Answer::Created(pull(world, at)),
                 None => {
@@ -104,18 +107,35 @@ fn on_pull(world: &mut World, call: &Call, at: usize, kind: &str, rest: &[&str])
 
 fn on_issue(world: &mut World, call: &Call, number: usize, rest: &[&str]) -> Option<Answer> {
     let found = world.issues.get_mut(number.checked_sub(1)?)?;
-    match (call.method, rest) {
-        _ if found.deleted => return Some(refusal(410, "This issue was deleted")),
-        ("GET", []) => {}
-        ("PATCH", []) => found.closed = call.text("state") == "closed",
-        ("GET", ["comments"]) => return Some(comments(&found.comments, false)),
-        ("POST", ["comments"]) => {
-            found.comments.push(Comment { text: call.text("body"), line: None });
-            return Some(Answer::Created(json!({ "id": found.comments.len() })));
+    Some(match (call.method, rest) {
+        _ if found.deleted => refusal(410, "This issue was deleted"),
+        ("GET", ["comments"]) => comments(&found.comments, false),
+        ("POST", ["comments"]) => Answer::Created(json!({ "id": found.comment(&call.text("body")) })),
+        (method @ ("GET" | "PATCH"), []) => {
+            if method == "PATCH" {
+                found.closed = call.text("state") == "closed";
+            }
+            Answer::One(issue(world, number, &world.issues[number - 1]))
         }
         _ => return None,
+    })
+}
+
+fn fork(world: &World) -> Value {
+    let mut fork = repository(world);
+    fork["parent"] = fork.clone();
+    (fork["id"], fork["full_name"], fork["html_url"]) = (8.into(), "me/app".into(), world.fork().into());
+    fork["clone_url"] = format!("{}.git", world.fork()).into();
+    fork
+}
+
+/// From `owner:branch`.
+fn branch_of(head: &str) -> Option<String> {
+    match head.split_once(':')? {
+        ("acme", branch) => Some(branch.into()),
+        ("me", branch) => Some(format!("{FORK}{branch}")),
+        _ => None,
     }
-    Some(Answer::One(issue(world, number, &world.issues[number - 1])))
 }
 
 fn repository(world: &World) -> Value {
@@ -161,5 +181,7 @@ fn issue(world: &World, number: usize, issue: &Issue) -> Value {
         "state_reason": issue.closed.then_some("completed"),
         "labels": issue.labels.iter().map(|name| json!({ "name": name })).collect::<Value>(),
         "milestone": null,
+        "comments": issue.comments.len(),
+        "updated_at": "2026-01-01T00:00:00Z",
     })
 }

@@ -4,10 +4,13 @@ use belay_proto::PullState;
 use serde_json::{Value, json};
 
 use crate::{
-    Comment, Issue, Job, Pull, World,
+    Comment, FORK, Issue, Job, Pull, World,
     rest::{Answer, Call, refusal},
     world::numbered,
 };
+
+const PROJECT_ID: u64 = 7;
+const FORK_ID: u64 = 8;
 
 pub fn route(world: &mut World, call: &Call) -> Option<Answer> {
     Some(match (call.method, &call.path[..]) {
@@ -17,22 +20,30 @@ pub fn route(world: &mut World, call: &Call) -> Option<Answer> {
         (_, ["projects", "acme%2Fold", ..]) => {
             refusal(405, "Non GET methods are not allowed for moved projects")
         }
-        (_, ["projects", "acme%2Fapp" | "7", rest @ ..]) => project(world, call, rest)?,
+        (_, ["projects", "acme%2Fapp" | "7", rest @ ..]) => project(world, call, PROJECT_ID, rest)?,
+        (_, ["projects", "me%2Fapp" | "8", rest @ ..]) => project(world, call, FORK_ID, rest)?,
         _ => return None,
     })
 }
 
-fn project(world: &mut World, call: &Call, path: &[&str]) -> Option<Answer> {
+fn project(world: &mut World, call: &Call, id: u64, path: &[&str]) -> Option<Answer> {
+    let is_fork = id == FORK_ID;
+    let runs_here = world.pulls.last().is_some_and(|pull| source_id(pull) == id);
     Some(match (call.method, path) {
-        ("GET", []) => Answer::One(repository(world)),
+        ("GET", []) => Answer::One(if is_fork { fork(world) } else { repository(world) }),
+        ("GET", ["merge_requests"]) if is_fork => Answer::List(Vec::new()),
         ("GET", ["merge_requests"]) => {
-            let found =
-                numbered(&world.pulls).rev().filter(|(_, pull)| pull.branch == call.query("source_branch"));
+            let found = numbered(&world.pulls)
+                .rev()
+                .filter(|(_, pull)| pull.branch.trim_start_matches(FORK) == call.query("source_branch"));
             Answer::List(found.map(|(number, _)| merge_request(world, number)).collect())
         }
-        ("POST", ["merge_requests"]) => {
+        ("POST", ["merge_requests"])
+            if call.body["target_project_id"].as_u64().unwrap_or(id) == PROJECT_ID =>
+        {
             let [title, body, branch, base] =
                 ["title", "description", "source_branch", "target_branch"].map(|field| call.text(field));
+            let branch = if is_fork { format!("{FORK}{branch}") } else { branch };
             match world.open_pull(Pull { title, body, branch, base, ..Default::default() }) {
                 Some(number) => Answer::Created(merge_request(world, number)),
                 None => {
@@ -40,15 +51,18 @@ fn project(world: &mut World, call: &Call, path: &[&str]) -> Option<Answer> {
                 }
             }
         }
-        (_, ["merge_requests", number, rest @ ..]) => on_request(world, call, number.parse().ok()?, rest)?,
-        ("GET", ["pipelines", id, "jobs"]) => {
+        (_, ["merge_requests", number, rest @ ..]) if !is_fork => {
+            on_request(world, call, number.parse().ok()?, rest)?
+        }
+        ("GET", ["pipelines", id, "jobs"]) if runs_here => {
+            let here = if is_fork { world.fork() } else { world.project() };
             let id: usize = id.parse().ok()?;
-            let (status, url) = (status(world.jobs.get(id - 1)?), format!("{}/-/jobs/{id}", world.project()));
+            let (status, url) = (status(world.jobs.get(id - 1)?), format!("{here}/-/jobs/{id}"));
             Answer::List(vec![
                 json!({ "id": id, "name": "test", "status": status, "web_url": url, "allow_failure": false }),
             ])
         }
-        ("GET", ["jobs", job, "trace"]) => Answer::Log(job.parse().ok()?),
+        ("GET", ["jobs", job, "trace"]) if runs_here => Answer::Log(job.parse().ok()?),
         ("GET", ["issues"]) => Answer::List(
             world.open_issues(call.query("labels")).map(|(at, found)| issue(world, at, found)).collect(),
         ),
@@ -85,8 +99,7 @@ fn on_issue(world: &mut World, call: &Call, number: usize, rest: &[&str]) -> Opt
         ("POST", ["notes"]) => {
             // A quick action.
             found.closed |= call.text("body").lines().any(|line| line == "/close");
-            found.comments.push(Comment { text: call.text("body"), line: None });
-            return Some(Answer::Created(json!({ "id": found.comments.len() })));
+            return Some(Answer::Created(json!({ "id": found.comment(&call.text("body")) })));
         }
         _ => return None,
     }
@@ -95,13 +108,29 @@ fn on_issue(world: &mut World, call: &Call, number: usize, rest: &[&str]) -> Opt
 
 fn repository(world: &World) -> Value {
     json!({
-        "id": 7,
+        "id": PROJECT_ID,
         "path_with_namespace": "acme/app",
         "web_url": world.project(),
         "http_url_to_repo": format!("{}.git", world.project()),
         "ssh_url_to_repo": "git@127.0.0.1:acme/app.git",
         "default_branch": "main",
     })
+}
+
+fn fork(world: &World) -> Value {
+    json!({
+        "id": FORK_ID,
+        "path_with_namespace": "me/app",
+        "web_url": world.fork(),
+        "http_url_to_repo": format!("{}.git", world.fork()),
+        "ssh_url_to_repo": "git@127.0.0.1:me/app.git",
+        "forked_from_project": repository(world),
+    })
+}
+
+/// A request's pipelines run there.
+fn source_id(pull: &Pull) -> u64 {
+    if pull.branch.starts_with(FORK) { FORK_ID } else { PROJECT_ID }
 }
 
 fn status(job: &Job) -> &'static str {
@@ -114,12 +143,19 @@ fn merge_request(world: &World, number: usize) -> Value {
     // The newest pipeline, even if it is an earlier commit's.
     let pipeline = numbered(&world.jobs).next_back().map(|(id, job)| {
         let url = format!("{}/-/pipelines/{id}", world.project());
-        json!({ "id": id, "sha": job.commit, "ref": pull.branch, "status": status(job), "web_url": url })
+        json!({
+            "id": id,
+            "project_id": source_id(pull),
+            "sha": job.commit,
+            "ref": pull.branch,
+            "status": status(job),
+            "web_url": url,
+        })
     });
     json!({
         "iid": number,
-        "project_id": 7,
-        "source_project_id": 7,
+        "project_id": PROJECT_ID,
+        "source_project_id": source_id(pull),
         "web_url": format!("{}/-/merge_requests/{number}", world.project()),
         "title": pull.title,
         "state": if pull.state == PullState::Open { "opened" } else { pull.state.name() },
@@ -154,5 +190,7 @@ fn issue(world: &World, number: usize, issue: &Issue) -> Value {
         "due_date": null,
         "milestone": null,
         "confidential": false,
+        "user_notes_count": issue.comments.len(),
+        "updated_at": "2026-01-01T00:00:00Z",
     })
 }

@@ -1,5 +1,5 @@
 //! A stand-in for a self-hosted GitHub or GitLab on loopback. It has one project, `acme/app`, which was once
-//! `acme/old`, and serves its repository with `git http-backend`.
+//! `acme/old`, and a fork of it, `me/app`. It serves their repositories with `git http-backend`.
 
 mod git;
 mod github;
@@ -13,7 +13,7 @@ use axum::{Router, body::to_bytes, extract::Request};
 pub use belay_proto::ForgeKind;
 use tokio::{net::TcpListener, task::JoinSet};
 
-pub use crate::world::{Comment, Fault, Issue, Job, Pull, Seen, World};
+pub use crate::world::{Comment, FORK, Fault, Issue, Job, Pull, Seen, World};
 
 /// The only token that it takes.
 pub const TOKEN: &str = "made-up-forge-token-0123456789";

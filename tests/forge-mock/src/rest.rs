@@ -51,8 +51,9 @@ pub fn refusal(status: u16, message: &str) -> Answer {
 
 pub fn answer(world: &mut World, head: &Parts, body: &[u8]) -> Response {
     let path = head.uri.path();
-    if let Some(rest) = path.strip_prefix("/acme/app") {
-        return world.repository.serve(rest.trim_start_matches(".git").trim_start_matches('/'), head, body);
+    if let Some(rest) = path.strip_prefix("/acme/app").or(path.strip_prefix("/me/app")) {
+        let rest = rest.trim_start_matches(".git").trim_start_matches('/');
+        return world.repository.serve(path.starts_with("/me/"), rest, head, body);
     }
     let line = format!("{} {path}", head.method);
     let fault = world.faults.iter().find(|fault| line.contains(fault.at)).cloned();

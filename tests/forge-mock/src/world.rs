@@ -4,6 +4,9 @@ use belay_proto::{ForgeKind, PullState};
 
 use crate::git::Repository;
 
+/// The project has a copy of each of the fork's branches, named with this in front.
+pub const FORK: &str = "fork/";
+
 pub struct World {
     pub kind: ForgeKind,
     pub url: String,
@@ -75,6 +78,14 @@ pub struct Seen {
     pub had_token: bool,
 }
 
+impl Issue {
+    /// Returns the comment's id.
+    pub fn comment(&mut self, text: &str) -> usize {
+        self.comments.push(Comment { text: text.into(), line: None });
+        self.comments.len()
+    }
+}
+
 impl World {
     pub(crate) fn new(kind: ForgeKind, url: String, storage: String) -> Self {
         let (issues, pulls, jobs, faults, requests) = Default::default();
@@ -83,6 +94,10 @@ impl World {
 
     pub fn project(&self) -> String {
         format!("{}/acme/app", self.url)
+    }
+
+    pub fn fork(&self) -> String {
+        format!("{}/me/app", self.url)
     }
 
     pub fn add_issue(&mut self, title: &str, body: &str, labels: &[&str]) {

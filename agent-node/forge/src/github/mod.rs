@@ -67,18 +67,26 @@ impl Forge for GitHub {
         Ok(self.settings(project).await?.into())
     }
 
-    async fn find_pull(&self, project: &Project, branch: &str) -> Result<Option<u64>> {
-        // The filter needs the owner's present name, and the project may have moved.
-        let name = self.settings(project).await?.full_name;
-        let head = format!("{}:{branch}", name.split('/').next().unwrap_or_default());
-        let url = self.0.url(&format!("repos/{name}/pulls"), &[("head", &head), ("state", "all")]);
+    async fn upstream(&self, project: &Project) -> Result<Option<Project>> {
+        Ok(self.settings(project).await?.parent.and_then(|parent| self.0.site.named(&parent.full_name)))
+    }
+
+    async fn find_pull(&self, from: &Project, into: &Project, branch: &str) -> Result<Option<u64>> {
+        let head = self.settings(from).await?.head(branch);
+        let url = self.0.url(&format!("repos/{into}/pulls"), &[("head", &head), ("state", "all")]);
         Ok(self.0.page::<Numbered>(url, "").await?.items.first().map(|pull| pull.number))
     }
 
-    async fn open_pull(&self, project: &Project, proposal: &Proposal<'_>) -> Result<u64> {
+    async fn open_pull(&self, from: &Project, into: &Project, proposal: &Proposal<'_>) -> Result<u64> {
         let Proposal { branch, base, title, body, draft } = proposal;
-        let pull = json!({ "head": branch, "base": base, "title": title, "body": body, "draft": draft });
-        Ok(self.0.write::<Numbered>(Method::POST, &format!("repos/{project}/pulls"), pull).await?.number)
+        let mut pull = json!({ "head": branch, "base": base, "title": title, "body": body, "draft": draft });
+        if from != into {
+            let fork = self.settings(from).await?;
+            pull["head"] = fork.head(branch).into();
+            // The owner's name is not enough if one organisation has both.
+            pull["head_repo"] = fork.full_name.into();
+        }
+        Ok(self.0.write::<Numbered>(Method::POST, &format!("repos/{into}/pulls"), pull).await?.number)
     }
 
     async fn pull(&self, project: &Project, number: u64) -> Result<PullRequest> {
@@ -128,8 +136,8 @@ impl Forge for GitHub {
         Ok(remarks)
     }
 
-    async fn log_tail(&self, project: &Project, job: u64) -> Result<String> {
-        self.0.log_tail(&format!("repos/{project}/actions/jobs/{job}/logs")).await
+    async fn log_tail(&self, project: &Project, check: &PullCheck) -> Result<String> {
+        self.0.log_tail(&format!("repos/{project}/actions/jobs/{}/logs", check.job)).await
     }
 
     async fn merge(&self, project: &Project, number: u64, head: &str, method: MergeMethod) -> Result<()> {

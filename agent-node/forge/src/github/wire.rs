@@ -24,6 +24,19 @@ pub struct Repository {
     default_branch: String,
     pub allow_merge_commit: Option<bool>,
     pub allow_squash_merge: Option<bool>,
+    pub parent: Option<Parent>,
+}
+
+#[derive(Deserialize)]
+pub struct Parent {
+    pub full_name: String,
+}
+
+impl Repository {
+    /// A branch as a pull request names it. That takes the owner's present name, and the project may have moved.
+    pub fn head(&self, branch: &str) -> String {
+        format!("{}:{branch}", self.full_name.split('/').next().unwrap_or_default())
+    }
 }
 
 impl From<Repository> for ForgeRepository {
@@ -188,6 +201,8 @@ pub struct Issue {
     state_reason: Option<String>,
     labels: Vec<Label>,
     milestone: Option<Milestone>,
+    comments: u64,
+    updated_at: String,
     /// The list of issues has the pull requests too.
     pub pull_request: Option<IgnoredAny>,
 }
@@ -225,6 +240,8 @@ impl From<Issue> for ForgeIssue {
                 .collect(),
             due: due.unwrap_or_default().chars().take_while(|&c| c != 'T').collect(),
             confidential: false,
+            discussion: crate::discussion(issue.comments, &issue.updated_at),
+            remarks: Vec::new(),
         }
     }
 }

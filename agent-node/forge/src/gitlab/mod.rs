@@ -27,9 +27,13 @@ fn without_quick_actions(text: &str) -> String {
 }
 
 impl GitLab {
+    async fn settings(&self, project: &Project) -> Result<Repository> {
+        self.0.get(&by_path(project)).await
+    }
+
     /// For writes: only reads are redirected from a moved project's old path.
     async fn by_id(&self, project: &Project) -> Result<String> {
-        Ok(format!("projects/{}", self.0.get::<Repository>(&by_path(project)).await?.id))
+        Ok(format!("projects/{}", self.settings(project).await?.id))
     }
 
     async fn checks(&self, request: &MergeRequest) -> Result<Vec<PullCheck>> {
@@ -46,7 +50,9 @@ impl GitLab {
         if Some(&pipeline.sha) != request.sha.as_ref() && !of_merge {
             return Ok(vec![whole(PullCheckState::Pending)]);
         }
-        let jobs = format!("projects/{}/pipelines/{}/jobs", request.project_id, pipeline.id);
+        // A fork's request has its pipeline in the fork.
+        let project = pipeline.project_id.unwrap_or(request.project_id);
+        let jobs = format!("projects/{project}/pipelines/{}/jobs", pipeline.id);
         let mut checks: Vec<PullCheck> =
             self.0.all::<Job>(&jobs, &[]).await?.into_iter().map(Into::into).collect();
         // Child pipelines, outside CI and a broken configuration show only in the pipeline's own status.
@@ -86,25 +92,32 @@ impl Forge for GitLab {
     }
 
     async fn repository(&self, project: &Project) -> Result<ForgeRepository> {
-        Ok(self.0.get::<Repository>(&by_path(project)).await?.into())
+        Ok(self.settings(project).await?.into())
     }
 
-    async fn find_pull(&self, project: &Project, branch: &str) -> Result<Option<u64>> {
-        let path = format!("{}/merge_requests", by_path(project));
+    async fn upstream(&self, project: &Project) -> Result<Option<Project>> {
+        let parent = self.settings(project).await?.forked_from_project;
+        Ok(parent.and_then(|parent| self.0.site.named(&parent.path_with_namespace)))
+    }
+
+    async fn find_pull(&self, from: &Project, into: &Project, branch: &str) -> Result<Option<u64>> {
+        let (source, path) = (self.settings(from).await?.id, format!("{}/merge_requests", by_path(into)));
         let requests = self.0.all::<MergeRequest>(&path, &[("source_branch", branch)]).await?;
         // Anyone's fork can have a branch of the same name.
-        let own = requests.iter().find(|request| request.source_project_id == Some(request.project_id));
+        let own = requests.iter().find(|request| request.source_project_id == Some(source));
         Ok(own.map(|request| request.iid))
     }
 
-    async fn open_pull(&self, project: &Project, proposal: &Proposal<'_>) -> Result<u64> {
+    async fn open_pull(&self, from: &Project, into: &Project, proposal: &Proposal<'_>) -> Result<u64> {
+        let target = self.settings(into).await?.id;
         let request = json!({
             "source_branch": proposal.branch,
+            "target_project_id": target,
             "target_branch": proposal.base,
             "title": format!("{}{}", if proposal.draft { "Draft: " } else { "" }, proposal.title),
             "description": without_quick_actions(proposal.body),
         });
-        let path = format!("{}/merge_requests", self.by_id(project).await?);
+        let path = format!("{}/merge_requests", self.by_id(from).await?);
         Ok(self.0.write::<MergeRequest>(Method::POST, &path, request).await?.iid)
     }
 
@@ -138,8 +151,9 @@ impl Forge for GitLab {
         self.notes(format!("{}/merge_requests/{number}", by_path(project))).await
     }
 
-    async fn log_tail(&self, project: &Project, job: u64) -> Result<String> {
-        self.0.log_tail(&format!("{}/jobs/{job}/trace", by_path(project))).await
+    async fn log_tail(&self, project: &Project, check: &PullCheck) -> Result<String> {
+        let runs_in = self.0.site.project(&check.url).unwrap_or_else(|| project.clone());
+        self.0.log_tail(&format!("{}/jobs/{}/trace", by_path(&runs_in), check.job)).await
     }
 
     async fn merge(&self, project: &Project, number: u64, head: &str, method: MergeMethod) -> Result<()> {

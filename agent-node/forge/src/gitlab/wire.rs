@@ -18,6 +18,12 @@ pub struct Repository {
     http_url_to_repo: String,
     ssh_url_to_repo: String,
     default_branch: Option<String>,
+    pub forked_from_project: Option<Parent>,
+}
+
+#[derive(Deserialize)]
+pub struct Parent {
+    pub path_with_namespace: String,
 }
 
 impl From<Repository> for ForgeRepository {
@@ -62,6 +68,7 @@ impl MergeRequest {
 #[derive(Deserialize)]
 pub struct Pipeline {
     pub id: u64,
+    pub project_id: Option<u64>,
     pub sha: String,
     #[serde(rename = "ref")]
     pub branch: String,
@@ -170,6 +177,8 @@ pub struct Issue {
     due_date: Option<String>,
     milestone: Option<Milestone>,
     confidential: Option<bool>,
+    user_notes_count: u64,
+    updated_at: String,
 }
 
 #[derive(Deserialize)]
@@ -191,6 +200,8 @@ impl From<Issue> for ForgeIssue {
                 .or(issue.milestone.and_then(|milestone| milestone.due_date))
                 .unwrap_or_default(),
             confidential: issue.confidential == Some(true),
+            discussion: crate::discussion(issue.user_notes_count, &issue.updated_at),
+            remarks: Vec::new(),
         }
     }
 }

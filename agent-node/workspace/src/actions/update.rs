@@ -38,7 +38,7 @@ impl Workspaces {
         let vouched =
             if layout::is_tasks_branch(&branch) { acting.source.vouched.unwrap_or(tip) } else { tip };
         let Populated { paths, warnings } =
-            submodules::populate(&acting.source, &store, &staging, vouched, tip).await?;
+            submodules::populate(&acting.source, &store, &staging, vouched, tip, &[]).await?;
 
         acting.record.areas[acting.index].updating_to = Some(tip);
         acting.task.save(&acting.record).await?;
@@ -55,9 +55,20 @@ impl Workspaces {
     }
 
     /// Brings `origin/<branch>` in the worktree up to date, for an agent that is to merge it and cannot fetch.
-    pub async fn fetch_base(&self, task_id: &str, repo: &str, branch: &str) -> Result<()> {
+    /// `upstream` takes the place of the task's remote.
+    pub async fn fetch_base(
+        &self,
+        task_id: &str,
+        repo: &str,
+        branch: &str,
+        upstream: Option<&str>,
+    ) -> Result<()> {
         let mut acting = self.open_worktree(task_id, repo).await?;
-        let tip = self.fetch_branch(&acting, &acting.source.remote, branch).await?;
+        let from = upstream.map_or_else(|| Ok(acting.source.remote.clone()), Address::parse)?;
+        if upstream.is_some() && from.local_path().is_some() {
+            return Err(Error::Refused(format!("{from} is on this machine, so it is no forge's project")));
+        }
+        let tip = self.fetch_branch(&acting, &from, branch).await?;
         if acting.source.base_branch.as_deref() == Some(branch) {
             acting.record.areas[acting.index].updating_to = Some(tip);
             acting.task.save(&acting.record).await?;

@@ -3,38 +3,32 @@
 # Its own git directory and index keep the agent's untouched, and keep the agent's settings out of the result.
 dir=$1 scratch=$2 store=$3
 mode=$4  # `git` reads the worktree's git directory; `files` does without
-depth=$5 # `thorough` also looks for what removing the folder would lose
+depth=$5 # `thorough` takes no shortcut
 seed=$6  # the tree whose files count as tracked, in `files` mode
 base=$7  # the base commit's tree
 lfs=$8
-shift 8 # the rest are pathspecs that leave worktrees out
+stamp=$9       # stays the same while what is tracked does; empty if our index is not to be kept
+previous=${10} # the last snapshot's files
+shift 10       # the rest are pathspecs that leave worktrees out
 
 tab='	'
 nl='
 '
 ours() { git --git-dir="$scratch" --work-tree="$dir" "$@"; }
 theirs() { git --git-dir="$dir/.git" "$@"; }
+# git would read the index for nothing.
+compare() { GIT_INDEX_FILE="$scratch/none" git --git-dir="$scratch" diff-tree -r "$@"; }
 say() { printf '%s %s\n' "$1" "$2"; }
 say_each() { while read -r line; do say "$1" "$line$2"; done; }
 
-cd "$dir" || exit
-[ -d "$scratch/refs" ] || mkdir -p "$scratch/objects/info" "$scratch/refs"
-[ ! -e "$scratch/index.lock" ] || rm "$scratch/index.lock"
-[ ! -f "$store/shallow" ] || cp -f "$store/shallow" "$scratch/"
-echo 'ref: refs/heads/none' >"$scratch/HEAD"
-printf '%s\n' "$store/objects" >"$scratch/objects/info/alternates"
-printf '[core]\nsafecrlf=false\nuntrackedCache=false\nsplitIndex=false\nfsync=none\n[index]\nskipHash=true\n' >"$scratch/config"
-if [ "$lfs" = true ]; then
-    printf '[filter "lfs"]\nprocess=git-lfs filter-process\nrequired=true\n' >>"$scratch/config"
-fi
-
-if [ "$mode" = git ]; then
-    [ -f .git/belay ] || { echo 'it was removed or replaced' >&2 && exit 1; }
-    printf '%s\n' "$dir/.git/objects" >>"$scratch/objects/info/alternates"
-    export GIT_CONFIG_COUNT=3 GIT_CONFIG_KEY_2=core.excludesFile GIT_CONFIG_VALUE_2="$dir/.git/info/exclude"
-    head=$(theirs symbolic-ref --quiet HEAD || theirs rev-parse --verify HEAD)
-    refs=$(theirs for-each-ref --format='ref %(objectname) %(refname)')
-    say head "$head$nl$refs"
+describe_history() {
+    refs=$(theirs for-each-ref --format='%(if)%(HEAD)%(then)head %(refname)%0a%(end)ref %(objectname) %(refname)')
+    case $nl$refs in *"${nl}head "*) ;; *)
+        head=$(theirs symbolic-ref --quiet HEAD || theirs rev-parse --verify HEAD)
+        say head "$head"
+        ;;
+    esac
+    printf '%s\n' "$refs"
     case $refs$nl in *" refs/stash$nl"*) theirs rev-list --walk-reflogs refs/stash -- | say_each stash '' ;; esac
     for operation in rebase-merge rebase-apply MERGE_HEAD; do
         [ ! -e ".git/$operation" ] || say unsaved 'a merge or rebase is unfinished; finish or abort it'
@@ -43,52 +37,76 @@ if [ "$mode" = git ]; then
         say merging now
         theirs -c core.quotePath=false ls-files --unmerged | cut -f 2- | uniq | say_each conflict ''
     fi
-fi
+}
 
-if [ "$mode" = git ] && [ -f .git/index ]; then
-    for file in .git/index .git/sharedindex.*; do
-        [ ! -f "$file" ] || cp -fp "$file" "$scratch/"
-    done
-else
-    ours read-tree "$seed"
-fi
-# The two passes over the files take most of the time, so they run beside what follows.
-ours ls-files -z --others --exclude-standard -- . "$@" >"$scratch/new" 2>"$scratch/problems" &
-listing=$!
-ours diff-files -z --name-only --ignore-submodules >"$scratch/changed" 2>/dev/null &
-comparing=$!
-# An index with conflicts has no tree.
-say staged "$(ours write-tree 2>/dev/null || echo "$seed")"
+# git ignores whatever is in the folder of a submodule that is not checked out.
+filled_submodules() {
+    while IFS= read -r path; do
+        if [ -d "$path" ] && [ ! -e "$path/.git" ] && [ -n "$(ls -A -- "$path")" ]; then printf '%s\n' "$path"; fi
+    done <"$scratch/submodules"
+}
+
+# Our index and the agent's give the same snapshot, unless an ignored file is in only one of them.
+indexes_agree() {
+    [ "$staged" != "$previous" ] || return 0
+    compare -z --name-only --diff-filter=AD "$staged" "$previous" |
+        ours check-ignore --no-index -z --stdin >/dev/null 2>&1 && return 1
+    [ $? = 1 ]
+}
+
+# The last snapshot's index knows every file's state, so one pass finds and reads only what changed since.
+# This fails on anything odd.
+snapshot_again() {
+    [ -s "$scratch/kept" ] && read -r kept_stamp kept_files staged <"$scratch/kept" && : >"$scratch/kept" || return
+    [ "$kept_stamp $kept_files" = "$stamp $previous" ] && [ -z "$(filled_submodules)" ] || return
+    problems=$(ours add --all -- "$@" 2>&1) && [ -z "$problems" ] || return
+    indexes_agree &
+    files=$(ours write-tree) && wait "$!"
+}
+
+copy_index() {
+    [ -d "$scratch/refs" ] || mkdir -p "$scratch/objects/info" "$scratch/refs"
+    [ ! -e "$scratch/index.lock" ] || rm "$scratch/index.lock"
+    [ ! -f "$store/shallow" ] || cp -f "$store/shallow" "$scratch/"
+    echo 'ref: refs/heads/none' >"$scratch/HEAD"
+    printf '%s\n' "$store/objects" >"$scratch/objects/info/alternates"
+    [ "$mode" != git ] || printf '%s\n' "$dir/.git/objects" >>"$scratch/objects/info/alternates"
+    printf '[core]\nsafecrlf=false\nuntrackedCache=false\nsplitIndex=false\nfsync=none\n[index]\nskipHash=true\n' >"$scratch/config"
+    [ "$lfs" != true ] || printf '[filter "lfs"]\nprocess=git-lfs filter-process\nrequired=true\n' >>"$scratch/config"
+    if [ "$mode" = git ] && [ -f .git/index ]; then
+        for file in .git/index .git/sharedindex.*; do
+            [ ! -f "$file" ] || cp -fp "$file" "$scratch/"
+        done
+    else
+        ours read-tree "$seed"
+    fi
+}
 
 # Entries marked assume-unchanged or skip-worktree would hide edits. Files that a sparse checkout leaves out keep
 # their mark, so that they do not count as deleted.
-special=$(ours ls-files -v --stage | grep -E '^([a-zS]|. 160000)' || true)
-if [ -n "$special" ]; then
-    printf '%s\n' "$special" | cut -f 2 >"$scratch/special"
+uncover() {
+    printf '%s\n' "$special" | cut -f 2 | ours update-index --no-assume-unchanged --stdin 2>/dev/null || true
     printf '%s\n' "$special" | grep '^[sS]' | cut -f 2 >"$scratch/skipped"
-    ours update-index --no-assume-unchanged --stdin <"$scratch/special" 2>/dev/null || true
     if [ -s "$scratch/skipped" ]; then
+        stamp=
         ours update-index --no-skip-worktree --stdin <"$scratch/skipped"
         ours ls-files --deleted | grep -Fxf "$scratch/skipped" | ours update-index --skip-worktree --stdin
     fi
-fi
+    ours ls-files --stage -z | tr '\0' '\n' | grep '^160000' | cut -f 2- >"$scratch/submodules"
+    filled=$(filled_submodules)
+    if [ -n "$filled" ]; then
+        stamp=
+        printf '%s\n' "$filled" | tr '\n' '\0' | ours update-index -z --force-remove --stdin
+    fi
+}
 
-# git ignores whatever is in the folder of a submodule that is not checked out.
-case $special in *' 160000 '*)
-    ours ls-files --stage -z | tr '\0' '\n' | grep '^160000' | cut -f 2- | while IFS= read -r path; do
-        if [ -d "$path" ] && [ ! -e "$path/.git" ] && [ -n "$(ls -A -- "$path")" ]; then
-            ours update-index --force-remove -- "$path"
-        fi
-    done
-    ;;
-esac
-
-# The usual case reads only the files that changed. It fails on anything odd.
+# Reads only the files that changed, and fails on anything odd. git reads a file that is about as new as the index
+# each time, until the index is written again.
 add_changed() {
-    wait "$listing" && wait "$comparing" && [ ! -s "$scratch/problems" ] || return
-    [ -s "$scratch/new" ] || [ -s "$scratch/changed" ] || return 0
-    ! tr '\0' '\n' <"$scratch/new" | grep -q '/$' || return
-    cat "$scratch/changed" "$scratch/new" | ours update-index -z --add --remove --replace --stdin 2>"$scratch/problems" &&
+    [ "$scanned" = true ] && [ ! -s "$scratch/problems" ] || return
+    [ ! -s "$scratch/new" ] || ! tr '\0' '\n' <"$scratch/new" | grep -q '/$' || return
+    cat "$scratch/changed" "$scratch/new" |
+        ours update-index -z --force-write-index --add --remove --replace --stdin 2>"$scratch/problems" &&
         [ ! -s "$scratch/problems" ]
 }
 
@@ -102,49 +120,69 @@ add_all() {
             ours update-index --index-info
     done
     # Without the refresh, `add` would store again every file that is about as new as the index.
-    if ! ours update-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] || [ "$depth" = thorough ]; then
+    if ! ours update-index --force-write-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] || [ "$depth" = thorough ]; then
         # Status 1 means that some files were passed over.
-        problems=$(ours add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$problems" >&2 && exit 1; }
-        [ -z "$problems" ] || say unsaved "some files cannot be saved (${problems%%"$nl"*})"
+        passed_over=$(ours add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$passed_over" >&2 && exit 1; }
     fi
 }
 
-if [ -n "$special" ] || [ "$depth" = thorough ] || ! add_changed; then add_all "$@"; fi
-wait
-files=$(ours write-tree)
-say files "$files"
+snapshot_afresh() {
+    copy_index
+    # The two passes over the files take most of the time, so they run beside what follows.
+    ours ls-files -z --others --exclude-standard -- . "$@" >"$scratch/new" 2>"$scratch/problems" &
+    listing=$!
+    ours diff-files -z --name-only --ignore-submodules >"$scratch/changed" 2>/dev/null &
+    comparing=$!
+    # An index with conflicts has no tree.
+    staged=$(ours write-tree 2>/dev/null) || staged=$seed stamp=
+    special=$(ours ls-files -v --stage | grep -E '^([a-zS]|. 160000)' || true)
+    : >"$scratch/submodules"
+    [ -z "$special" ] || uncover
+    scanned=true
+    wait "$listing" || scanned=false
+    wait "$comparing" || scanned=false
+    if [ -n "$special" ] || [ "$depth" = thorough ] || ! add_changed; then add_all "$@"; fi
+    files=$(ours write-tree)
+}
 
-case $special in *' 160000 '*)
-    ours diff-files --name-only --ignore-submodules=none |
-        say_each unsaved ' is a submodule with uncommitted changes; commit and push them'
-    ours diff-tree -r "$base" "$files" | grep '^:[0-7]* 160000' | cut -f 2 |
+describe_submodules() {
+    # A clean-up sets such a submodule aside.
+    [ "$depth" = thorough ] || tr '\n' '\0' <"$scratch/submodules" |
+        xargs -0 git --git-dir="$scratch" --work-tree="$dir" --literal-pathspecs diff-files --name-only --ignore-submodules=none -- |
+        say_each unsaved ' is a submodule with uncommitted changes, which no checkpoint holds'
+    compare "$base" "$files" | grep '^:[0-7]* 160000' | cut -f 2 |
         say_each note ' is a submodule or nested repository: the branch names its commit, but does not hold its files'
-    ;;
-esac
+}
 
-if [ "$depth" = thorough ]; then
-    unpushed() { git --git-dir="$1" --work-tree=. rev-list -1 --exclude='refs/tags/*' --all --not --remotes 2>&1 || true; }
-    # This also finds the repositories in ignored folders.
-    find . -name .git -prune -print | while IFS= read -r found; do
-        repo=${found%/.git}
-        if [ "$repo" = . ] && [ "$mode" = git ]; then continue; fi
-        top=${repo#./} && top=${top%%/*}
-        for pathspec in "$@"; do
-            [ "$pathspec" != ":(exclude,literal)$top" ] || continue 2
-        done
-        if [ -n "$(unpushed "$found")" ]; then
-            say unsaved "$found is damaged or has commits that no remote has; push them, or remove it"
-        elif [ -z "$(ours ls-files --stage -- ":(literal)$repo" | grep -v '^160000' | head -n 1)" ] &&
-            [ -n "$(git -C "$repo" status --porcelain --untracked-files=normal 2>&1)" ]; then
-            say unsaved "$repo is a repository with uncommitted changes; commit and push them, or remove it"
-        fi
+# A comparison skips the folders that two trees share, where `--revs` would walk them all.
+list_objects() {
+    for pair in $pairs; do
+        echo "${pair#*:}"
+        compare -t "${pair%:*}" "${pair#*:}" |
+            sed -n -e '/^:[0-7]* 160000 /d' -e 's/^:[0-7]* [0-7]* [0-9a-f]* \([0-9a-f]*\) [AMT].*/\1/p'
     done
-    # A submodule's history stays here after its folder is removed.
-    [ ! -d .git/modules ] || find .git/modules -type d -name objects -prune -print | while IFS= read -r found; do
-        [ ! -f "${found%/*}/HEAD" ] || [ -z "$(unpushed "${found%/*}")" ] ||
-            say unsaved "${found%/*} has commits that no remote has; push them, or remove it"
-    done
+    [ "$with_history" = false ] || ours rev-list --objects --stdin
+}
+
+cd "$dir" || exit
+describing='' passed_over=''
+if [ "$mode" = git ]; then
+    [ -f .git/belay ] || { echo 'it was removed or replaced' >&2 && exit 1; }
+    export GIT_CONFIG_COUNT=3 GIT_CONFIG_KEY_2=core.excludesFile GIT_CONFIG_VALUE_2="$dir/.git/info/exclude"
+    describe_history &
+    describing=$!
 fi
+snapshot_again "$@" || snapshot_afresh "$@"
+[ -z "$describing" ] || wait "$describing"
+if [ -n "$passed_over" ]; then
+    say unsaved "some files cannot be saved (${passed_over%%"$nl"*})"
+elif [ -n "$stamp" ]; then
+    echo "$stamp $files $staged" >"$scratch/kept"
+fi
+[ ! -s "$scratch/submodules" ] || describe_submodules
+printf 'staged %s\nfiles %s\nend\n' "$staged" "$files"
 
-echo end
-if read -r _; then ours pack-objects --quiet --revs --delta-base-offset --stdout; fi
+# The first line has `old:new` for each tree that is wanted. Commits to walk follow it.
+if read -r with_history pairs; then
+    list_objects | ours pack-objects --quiet --threads=1 --delta-base-offset --stdout
+fi

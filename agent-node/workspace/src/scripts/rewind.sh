@@ -10,4 +10,5 @@ if [ -s "$scratch/returning" ]; then
     in_the_way=$(xargs -0 git ls-files --others -- <"$scratch/returning" | head -n 1)
     [ -z "$in_the_way" ] || { printf 'the ignored file %s is in the way; move it\n' "$in_the_way" >&2 && exit 1; }
 fi
+: >"$scratch/kept"
 git read-tree --reset -u "$to"

@@ -125,7 +125,7 @@ async fn an_agent_can_merge_a_base_that_the_node_fetched_for_it() {
         &world.dir,
         "git clone -q remote.git other && cd other && touch theirs && commit other && git push -q",
     );
-    world.node.fetch_base(TASK, "", "main").await.unwrap();
+    world.node.fetch_base(TASK, "", "main", None).await.unwrap();
     sh(&cwd, "touch mine && commit mine && git merge -q --no-edit origin/main && test -f theirs");
     assert_eq!(world.changed().await, ["mine"]);
 }

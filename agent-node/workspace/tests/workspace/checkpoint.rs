@@ -143,10 +143,11 @@ async fn nothing_that_the_agent_planted_runs_on_the_host() {
     let push = belay_workspace::Push { dir: cwd.clone(), set_upstream: true, ..Default::default() };
     world.node.push(&world.node.plan_push(TASK, push).await.unwrap()).await.unwrap();
     assert_eq!(sh(&remote, &format!("git log -1 --format=%s {BRANCH}")), "work");
-    assert_says(world.node.clean(TASK).await.unwrap_err(), "nested");
+    assert!(world.node.clean(TASK).await.unwrap());
+    world.worktree().await;
     assert!(!marker.exists());
     // The same set-up does run when git is used there carelessly.
-    sh(&cwd, "git status");
+    sh(&cwd.join("nested"), "git config core.fsmonitor \"'$PWD/mark'\" && git status");
     assert!(marker.exists());
 }
 

@@ -23,22 +23,44 @@ async fn removes_only_what_it_made() {
 }
 
 #[tokio::test]
-async fn refuses_to_lose_what_it_cannot_save() {
+async fn a_repository_with_work_of_its_own_comes_back_whole() {
     const SUBMODULE: &str = "git submodule -q add \"$(git remote get-url origin)\" sub && commit sub";
+    const LOG: &str = "log --all --format=%s -1";
+    for (work, proof) in [
+        ("git init -q n && (cd n && commit mine)", &*format!("git -C n {LOG}")),
+        ("echo 'é *' >> .gitignore && git init -q 'é x/n' && echo mine > 'é x/n/x'", "cat é*/n/x"),
+        ("cd .. && git init -q && echo app > .gitignore && commit mine", &format!("git -C .. {LOG}")),
+        (&format!("{SUBMODULE} && echo mine > sub/x"), "git -C sub status > /dev/null && cat sub/x"),
+        (&format!("{SUBMODULE} && (cd sub && commit mine)"), "git -C sub log --format=%s -1"),
+        (
+            &format!("{SUBMODULE} && (cd sub && commit mine) && git rm -qf sub"),
+            "git --git-dir=.git/modules/sub --work-tree=. log --format=%s -1",
+        ),
+    ] {
+        let world = World::new().await;
+        let cwd = world.worktree().await;
+        sh(&cwd, &format!("echo build > .gitignore && mkdir build && touch build/large && {work}"));
+        for _ in 0..2 {
+            assert!(world.node.clean(TASK).await.unwrap() && !cwd.exists(), "{work}");
+            assert_eq!(
+                sh(&world.dir, "find home -name large -o -name a.txt ! -path '*/sub/*'"),
+                "",
+                "{work}"
+            );
+            assert_eq!(sh(&world.worktree().await, proof), "mine", "{work}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn refuses_to_lose_what_it_cannot_save() {
     for (work, cause, remedy) in [
-        ("git init -q n && (cd n && commit mine)", "n/.git", "rm -rf n/.git"),
-        ("echo n > .gitignore && git init -q n && touch n/x", "./n is a repository", "rm n/x"),
-        (&*format!("{SUBMODULE} && touch sub/x"), "sub is a submodule", "rm sub/x"),
         (
-            &*format!("{SUBMODULE} && (cd sub && commit mine)"),
-            "no remote has",
-            "git -C sub push -q origin HEAD:x",
+            "git worktree add -q --detach n && (cd n && commit mine)",
+            "n is a repository",
+            "git worktree remove n",
         ),
-        (
-            &*format!("{SUBMODULE} && (cd sub && commit mine) && git rm -qf sub"),
-            "modules/sub",
-            "rm -rf .git/modules",
-        ),
+        ("git init -q 'a\nb' && (cd a?b && commit mine)", "cannot be moved", "rm -rf a?b"),
         (
             "git switch -qc x && commit x && git switch -q - && git merge -q --no-ff --no-commit x",
             "unfinished",
@@ -91,7 +113,7 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         5 => (select(names), vec(any::<u8>(), 0..40)).prop_map(|(name, bytes)| Step::Write(name, bytes)),
         8 => select(commands).prop_map(Step::Run),
-        1 => select(in_submodules).prop_map(Step::Run),
+        2 => select(in_submodules).prop_map(Step::Run),
         1 => Just(Step::Checkpoint),
         1 => Just(Step::Rebuild),
     ]
@@ -126,11 +148,7 @@ async fn play(steps: Vec<Step>) {
             Step::Checkpoint => drop(world.checkpoint().await),
             Step::Rebuild => {
                 let before = state(&cwd);
-                match world.node.clean(TASK).await {
-                    Ok(existed) => assert!(existed && !cwd.exists()),
-                    // No checkpoint holds a submodule's own work, so the workspace must stay.
-                    Err(kept) => assert_says(kept, "lib"),
-                }
+                assert!(world.node.clean(TASK).await.unwrap() && !cwd.exists());
                 assert_eq!(state(&world.worktree().await), before);
             }
         }

@@ -24,10 +24,9 @@ async fn nested_submodules_are_populated_with_commits_that_only_the_user_has() {
     assert_eq!(sh(&cwd, "cat lib/l; git status --short"), "newer");
 
     sh(&cwd, "cd lib/inner && echo agents > i && commit mine");
-    assert_says(
-        world.node.clean(TASK).await.unwrap_err(),
-        "lib/inner/.git is damaged or has commits that no remote has",
-    );
+    assert!(world.node.clean(TASK).await.unwrap());
+    assert_eq!(world.prepare(&["app"]).await.unwrap().warnings, [""; 0]);
+    assert_eq!(sh(&cwd, "git -C lib/inner log -1 --format=%s; git submodule status | cut -c 1"), "mine");
 }
 
 #[tokio::test]

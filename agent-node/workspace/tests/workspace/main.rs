@@ -5,4 +5,5 @@ mod contents;
 mod diff;
 mod prepare;
 mod push;
+mod turns;
 mod world;

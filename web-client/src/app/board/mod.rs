@@ -12,7 +12,8 @@ mod placement;
 pub mod planning;
 mod run_plan;
 mod setup;
-pub mod task_form;
+pub mod starting_point;
+mod task_form;
 
 use belay_proto::{SearchTasks, Snoozed, TaskHit};
 pub use card::{due_badge, priority_mark};

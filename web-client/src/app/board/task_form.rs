@@ -31,6 +31,7 @@ pub fn task_form(editing: Option<Task>, open: RwSignal<bool>) -> AnyView {
     let description = RwSignal::new(before.description.clone());
     let skills = RwSignal::new(before.skills.clone());
     let repos = RwSignal::new(before.repos.join("\n"));
+    let starting_point = super::starting_point::Field::new(&before);
     let agent = RwSignal::new(before.agent_id.clone());
     let placement = super::placement::Fields::new(&before);
     let run_plan = super::run_plan::Fields::new(&before);
@@ -46,6 +47,7 @@ pub fn task_form(editing: Option<Task>, open: RwSignal<bool>) -> AnyView {
             description: description.get(),
             skills: skills.get(),
             repos: entries(&repos.get()),
+            base: starting_point.change(),
             agent: agent.get(),
             start: start.get(),
             run: run_plan.changes(),
@@ -90,6 +92,7 @@ pub fn task_form(editing: Option<Task>, open: RwSignal<bool>) -> AnyView {
         field("Repositories", repos_hint, text_area("repos", "None", repos)),
         recent_repos(repos),
         crate::app::forge::repository_picker(repos),
+        starting_point.view(),
         crate::app::catalog::task_skills(skills),
         field(
             "Agent",
@@ -121,6 +124,7 @@ fn changes(before: Task, after: CreateTask, planning: UpdateTask) -> UpdateTask 
         skills: (after.skills != before.skills).then_some(belay_proto::SkillNames { names: after.skills }),
         agent: Some(after.agent).filter(|agent| *agent != before.agent_id),
         repos: (after.repos != before.repos).then_some(Repos { repos: after.repos }),
+        base: after.base,
         placement: after.placement,
         run: after.run,
         start_on_assign: true,

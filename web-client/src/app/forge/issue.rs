@@ -1,18 +1,24 @@
 //! The issue that a task came from.
 
-use belay_proto::{Empty, IssueComment, IssueLink, Task};
+use belay_proto::{Empty, IssueComment, IssueLink, IssueRemark, Task};
 use leptos::prelude::*;
 
 use super::outside_link;
-use crate::app::{
-    api::call,
-    store::STORE,
-    widgets::{Job, Tone, button, close_dialog, dialog, field, form, notice, text_area, when},
+use crate::{
+    app::{
+        api::call,
+        store::STORE,
+        widgets::{
+            Job, Tone, button, close_dialog, dialog, disclosure, field, form, notice, revealed, text_area,
+            when,
+        },
+    },
+    format::plural,
 };
 
 pub fn section(task: Memo<Task>) -> AnyView {
     let (issue, writing) = (Memo::new(move |_| task.read().issue.clone()), RwSignal::new(false));
-    let show = move |IssueLink { source_id, number, url, diverged }| {
+    let show = move |IssueLink { source_id, number, url, diverged, remarks }| {
         let is_mine = !source_id.is_empty() && task.read_untracked().creator_id == STORE.me.read().id;
         let apart = format!("changed both here and on the issue, and kept as here: {}", diverged.join(", "));
         view! {
@@ -23,11 +29,20 @@ pub fn section(task: Memo<Task>) -> AnyView {
                 </div>
                 {source_id.is_empty().then(|| view! { <small>"No longer synced."</small> })}
                 {(!diverged.is_empty()).then(|| notice(Tone::Warning, &apart))}
+                {(!remarks.is_empty()).then(|| discussion(remarks))}
             </section>
         }
     };
     (move || issue.get().map(show), when(move || writing.get(), move || comment(task.get().id, writing)))
         .into_any()
+}
+
+fn discussion(remarks: Vec<IssueRemark>) -> AnyView {
+    let summary = plural(remarks.len(), "comment").into_any();
+    let show = |remark: &IssueRemark| {
+        view! { <p><strong>{remark.author.clone()}</strong>" "{revealed(&remark.text)}</p> }
+    };
+    disclosure("", false, summary, move || remarks.iter().map(show).collect_view().into_any())
 }
 
 fn comment(id: String, open: RwSignal<bool>) -> AnyView {

@@ -133,6 +133,7 @@ fn open_form(task: Task, shown: Vec<Shown>, open: RwSignal<Option<Vec<Shown>>>) 
     let first = folders.first().cloned().unwrap_or_default();
     let [repo, title, body, base] = [first, task.title, String::new(), String::new()].map(RwSignal::new);
     let (job, draft, committed_only) = (Job::default(), RwSignal::new(false), RwSignal::new(false));
+    let upstream = RwSignal::new(false);
     let head = Memo::new(move |_| {
         let chosen = repo.get();
         shown.iter().find(|shown| shown.repo == chosen).map(|shown| shown.head.clone()).unwrap_or_default()
@@ -148,6 +149,7 @@ fn open_form(task: Task, shown: Vec<Shown>, open: RwSignal<Option<Vec<Shown>>>) 
             base: base.read().trim().into(),
             draft: draft.get(),
             committed_only: committed_only.get(),
+            upstream: upstream.get(),
         };
         job.run(async move { Ok(change_task("PullRequests/Open", &wanted).await.map(|_| close_dialog())?) });
     };
@@ -161,6 +163,7 @@ fn open_form(task: Task, shown: Vec<Shown>, open: RwSignal<Option<Vec<Shown>>>) 
         field("Title", "", text_input("text", "title", "", title)),
         field("Description", "", text_area("description", "What changed, and why", body)),
         field("Merge into", "", text_input("text", "base", "The branch that the task was cut from", base)),
+        flag("Ask the project that this is a fork of", upstream),
         flag("Draft", draft),
         flag("Leave out uncommitted changes", committed_only),
         job.error(),
