@@ -122,7 +122,9 @@ add_all() {
     # Without the refresh, `add` would store again every file that is about as new as the index.
     if ! ours update-index --force-write-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] || [ "$depth" = thorough ]; then
         # Status 1 means that some files were passed over.
-        passed_over=$(ours add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$passed_over" >&2 && exit 1; }
+        problems=$(ours add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$problems" >&2 && exit 1; }
+        # git also remarks on a worktree that is both left out and ignored.
+        passed_over=$(printf '%s\n' "$problems" | grep -E '^(error|warning|fatal): ' || true)
     fi
 }
 

@@ -12,6 +12,9 @@ has_own_files() {
     ! git --git-dir="$scratch" --work-tree=. ls-files --stage -- ":(literal)$1" | grep -qv '^160000' &&
         [ -n "$(git -C "$1" status --porcelain --untracked-files=normal --ignore-submodules=none 2>&1)" ]
 }
+borrows_from_workspace() {
+    grep -qsF "${dir%/*}" "$1/objects/info/alternates" || grep -qs '^[^/]' "$1/objects/info/alternates"
+}
 
 cd "$dir" || exit
 # This also finds the repositories in ignored folders.
@@ -26,7 +29,7 @@ find . -name .git -prune -print | while IFS= read -r found; do
     if [ "$found" != "./${repo#./}/.git" ] && [ "$found" != ./.git ]; then
         # A name with a line break.
         printf 'stuck %s\n' "$found"
-    elif [ -d "$found" ] && [ ! -L "$found" ] && [ ! -e "$found/objects/info/alternates" ]; then
+    elif [ -d "$found" ] && [ ! -L "$found" ] && ! borrows_from_workspace "$found"; then
         if [ "$repo" = . ]; then echo 'aside .git'; else printf 'aside %s\n' "${repo#./}"; fi
     elif [ -f "$found" ] && grep -q '^gitdir: .*\.git/modules/' "$found"; then
         printf 'aside %s\n' "${repo#./}"

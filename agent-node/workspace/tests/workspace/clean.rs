@@ -60,6 +60,7 @@ async fn refuses_to_lose_what_it_cannot_save() {
             "n is a repository",
             "git worktree remove n",
         ),
+        ("git clone -q --shared . n && (cd n && commit mine)", "n is a repository", "rm -rf n"),
         ("git init -q 'a\nb' && (cd a?b && commit mine)", "cannot be moved", "rm -rf a?b"),
         (
             "git switch -qc x && commit x && git switch -q - && git merge -q --no-ff --no-commit x",
