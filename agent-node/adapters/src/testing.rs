@@ -1,7 +1,11 @@
 //! Drives a protocol without a program.
 
+mod mishaps;
+
+pub use belay_mutation::seeded;
 use belay_proto::event::Body;
-use proptest::{prelude::*, test_runner::RngSeed};
+pub use mishaps::mishaps;
+use proptest::{prelude::*, sample::Index};
 use serde_json::Value;
 
 use crate::{
@@ -93,32 +97,30 @@ fn describe(output: &Output) -> String {
     if parent.is_empty() { line } else { format!("  under {parent}: {line}") }
 }
 
-pub fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
 /// One of `frames` with a field, at any depth, replaced by a value of some other type.
 pub fn damaged(frames: Vec<Value>) -> impl Strategy<Value = Value> {
-    let junk = serde_json::json!([null, true, -1, 1e300, u64::MAX, "", "\u{0}", [], [[]], {}, {"type": 1}]);
-    let junk = prop::sample::select(junk.as_array().unwrap().clone());
-    let path = prop::collection::vec(any::<prop::sample::Index>(), 1..6);
-    (prop::sample::select(frames), path, junk).prop_map(|(mut frame, path, junk)| {
-        let field = path.iter().fold(&mut frame, |value, index| {
-            let size = value.as_object().map(|fields| fields.len()).or(value.as_array().map(Vec::len));
-            match (value, size) {
-                (Value::Object(fields), Some(size @ 1..)) => {
-                    fields.values_mut().nth(index.index(size)).unwrap()
-                }
-                (Value::Array(items), Some(size @ 1..)) => &mut items[index.index(size)],
-                (leaf, _) => leaf,
-            }
-        });
-        *field = junk;
+    (prop::sample::select(frames), path(), junk()).prop_map(|(mut frame, path, junk)| {
+        *field(&mut frame, &path) = junk;
         frame
+    })
+}
+
+fn junk() -> impl Strategy<Value = Value> {
+    let junk = serde_json::json!([null, true, -1, 1e300, u64::MAX, "", "\u{0}", [], [[]], {}, {"type": 1}]);
+    prop::sample::select(junk.as_array().unwrap().clone())
+}
+
+fn path() -> impl Strategy<Value = Vec<Index>> {
+    prop::collection::vec(any::<Index>(), 1..8)
+}
+
+fn field<'a>(frame: &'a mut Value, path: &[Index]) -> &'a mut Value {
+    path.iter().fold(frame, |value, index| {
+        let size = value.as_object().map(|fields| fields.len()).or(value.as_array().map(Vec::len));
+        match (value, size) {
+            (Value::Object(fields), Some(size @ 1..)) => fields.values_mut().nth(index.index(size)).unwrap(),
+            (Value::Array(items), Some(size @ 1..)) => &mut items[index.index(size)],
+            (leaf, _) => leaf,
+        }
     })
 }

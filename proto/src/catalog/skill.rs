@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::documents::{self, Invalid};
 use crate::{AttachedFile, Content, ItemKey, ItemKind};
@@ -92,17 +92,33 @@ pub fn read(document: &str) -> Result<FrontMatter, Broken> {
 /// One that is so already stays as it is.
 pub fn plain(name: &str, document: &str) -> String {
     let Ok(Parts { mut entries, body, .. }) = split(document) else { return document.to_owned() };
+    let written = entries.concat();
     let is_text = name.starts_with(char::is_alphabetic) && !["true", "false", "null"].contains(&name);
     let named = if is_text { format!("name: {name}\n") } else { format!("name: \"{name}\"\n") };
     match entries.iter_mut().find(|entry| entry.starts_with("name:")) {
         Some(entry) => *entry = named,
         None => entries.insert(0, named),
     }
-    format!(
-        "---\n{}---\n{}",
-        entries.concat(),
-        String::from_iter(body.into_iter().flat_map(|line| [line, "\n"]))
-    )
+    let body = String::from_iter(body.into_iter().flat_map(|line| [line, "\n"]));
+    let edited = format!("---\n{}---\n{body}", entries.concat());
+    if edited == document {
+        return edited;
+    }
+    // Editing by lines keeps comments and order, but misreads rarer YAML, such as quoted keys or one flow mapping.
+    match read(document).map(|front| FrontMatter { name: Some(slug(name)), ..front }) {
+        Ok(meant) if read(&edited).as_ref() != Ok(&meant) => {
+            format!("---\n{}---\n{body}", written_anew(&written, name, meant))
+        }
+        _ => edited,
+    }
+}
+
+/// A line for each key, in JSON, which is also YAML.
+fn written_anew(yaml: &str, name: &str, front: FrontMatter) -> String {
+    let mut keys: Map<String, Value> = serde_saphyr::from_str(yaml).unwrap_or_default();
+    keys.insert("name".into(), name.into());
+    keys.insert("description".into(), front.description.into());
+    keys.into_iter().map(|(key, value)| format!("{}: {value}\n", Value::from(key))).collect()
 }
 
 fn broken(line: usize, problem: &str) -> Broken {
@@ -132,7 +148,10 @@ fn split(document: &str) -> Result<Parts<'_>, Broken> {
 fn spaced(line: &str) -> String {
     let text = line.trim_start();
     let indent = line[..line.len() - text.len()].replace('\t', "  ").replace('\u{a0}', " ");
-    indent + &text.replacen(":\u{a0}", ": ", 1)
+    match text.split_once(":\u{a0}").filter(|(key, _)| !key.contains(':')) {
+        Some((key, value)) => format!("{indent}{key}: {value}"),
+        None => indent + text,
+    }
 }
 
 /// People write `description: Use when: …` and `argument-hint: [a] [b]`, which YAML does not allow. Such a value
@@ -200,7 +219,37 @@ pub fn slug(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use belay_mutation::{YAML, mutated, seeded};
+    use proptest::prelude::*;
+
     use super::*;
+
+    const SAMPLES: [&str; 4] = [
+        "---\nname: pdf\ndescription: Use when: a form is due\nargument-hint: [file] [page]\n---\n# Forms\n",
+        "---\nname: PDF Tools\ntags: [a, b]\ndescription: >\n  Fills\n  forms.\nlicense: MIT\n---\nBody\n",
+        "---\r\ndescription: \"Reads \\\"logs\\\"\"\r\nmetadata:\r\n\ttags:\r\n\t- ops\r\n---\r\n",
+        "---\n  # A note\n  Name: 'x'\n  Description: |\n    One\n\n    Two\n---\n",
+    ];
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn fuzzed_skills_name_their_faulty_line_or_reach_agents_as_they_were_read(
+            document in mutated(SAMPLES.map(String::from).into(), YAML),
+        ) {
+            match read(&document) {
+                Ok(front) => {
+                    let handed_on = read(&plain("given", &document));
+                    prop_assert_eq!(handed_on, Ok(FrontMatter { name: Some("given".into()), ..front }));
+                }
+                Err(broken) => {
+                    let lines = document.split(['\n', '\r']).count() as u64;
+                    prop_assert!((1..=lines).contains(&broken.line), "{}", broken);
+                }
+            }
+        }
+    }
 
     #[test]
     fn a_file_as_an_editor_saved_it_reads_like_a_clean_one() {
@@ -234,6 +283,23 @@ mod tests {
             let strict: Value = serde_saphyr::from_str(plain.split("---").nth(1).unwrap()).unwrap();
             assert_eq!([&strict["name"], &strict["description"]], ["forms", &front.description], "{plain}");
             assert_eq!(super::plain("forms", &plain), plain);
+        }
+    }
+
+    #[test]
+    fn rarer_yaml_keeps_its_keys_when_the_skill_is_named() {
+        for head in [
+            "name: Old\n\"description\": Fills forms\nlicense: MIT",
+            "'name': Old\ndescription: Fills forms\nlicense: MIT",
+            "name: &a Fills forms\ndescription: *a\nlicense: MIT",
+            "{description: Fills forms, license: MIT}",
+        ] {
+            let plain = plain("forms", &format!("---\n{head}\n---\nBody"));
+            let strict: Value = serde_saphyr::from_str(plain.split("---").nth(1).unwrap()).unwrap();
+            assert_eq!(
+                strict,
+                serde_json::json!({"name": "forms", "description": "Fills forms", "license": "MIT"})
+            );
         }
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::client::{Client, Saved};
 use crate::{
     Answer, Ending, Output,
-    testing::{Bench, damaged, seeded},
+    testing::{Bench, damaged, mishaps, seeded},
 };
 
 /// A session whose first turn, request 1, is running.
@@ -213,5 +213,14 @@ proptest! {
         frames.iter().for_each(|frame| bench.receive(frame));
         prop_assert!(bench.sent().iter().all(|frame| frame["result"]["outcome"]["optionId"].is_null()));
         prop_assert!(bench.transcript().matches("\nIdle(").count() <= 1);
+    }
+
+    #[test]
+    fn fuzzed_frames_never_turn_a_denial_into_consent(
+        mishaps in mishaps(),
+        allow: bool,
+    ) {
+        let sent = working(false).endure(&[a_turn(), a_turn(), a_turn()].concat(), &mishaps, allow);
+        prop_assert!(allow || sent.iter().all(|frame| frame["result"]["outcome"]["optionId"] != "allow_once"));
     }
 }

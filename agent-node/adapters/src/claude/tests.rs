@@ -10,7 +10,7 @@ use crate::{
     Answer, Output,
     lines::Line,
     protocol::Protocol,
-    testing::{Bench, damaged, seeded},
+    testing::{Bench, damaged, mishaps, seeded},
     tools::text,
 };
 
@@ -174,9 +174,12 @@ fn a_gate_that_is_not_wholly_in_place_is_refused() {
     }
 }
 
+fn frames(name: &str) -> Vec<Value> {
+    recording(name).lines().filter_map(|line| serde_json::from_str(line.strip_prefix("< ")?).ok()).collect()
+}
+
 fn recorded_frames() -> Vec<Value> {
-    let all = ["tools", "sub_agent", "usage_limit", "throttled"].map(recording).concat();
-    all.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("< ")?).ok()).collect()
+    ["tools", "sub_agent", "usage_limit", "throttled"].map(frames).concat()
 }
 
 proptest! {
@@ -198,5 +201,17 @@ proptest! {
                 prop_assert_eq!(sent.len() + bench.calls().count() - asked, 1);
             }
         }
+    }
+
+    #[test]
+    fn fuzzed_frames_never_turn_a_denial_into_consent(
+        name in prop::sample::select(&["tools", "sub_agent", "interrupted", "background_command", "overloaded"][..]),
+        mishaps in mishaps(),
+        allow: bool,
+    ) {
+        let mut bench = bench();
+        bench.prompt("go");
+        let sent = bench.endure(&frames(name), &mishaps, allow);
+        prop_assert!(allow || sent.iter().all(|frame| frame["response"]["response"]["behavior"] != "allow"));
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     Answer, Ending, Output,
     lines::Line,
     protocol::Protocol,
-    testing::{Bench, damaged, seeded},
+    testing::{Bench, damaged, mishaps, seeded},
 };
 
 const TOOLS: &str = include_str!("../../recordings/codex_tools.txt");
@@ -32,10 +32,14 @@ fn frames(recording: &str) -> Vec<Value> {
     recording.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+fn bench_for(frames: &[Value]) -> Bench<Stream> {
+    bench(frames.iter().find_map(|frame| frame["params"]["threadId"].as_str()).unwrap())
+}
+
 /// Answers each call as soon as it is asked, as when it was recorded.
 fn replay(recording: &str) -> String {
     let frames = frames(recording);
-    let mut bench = bench(frames.iter().find_map(|frame| frame["params"]["threadId"].as_str()).unwrap());
+    let mut bench = bench_for(&frames);
     for frame in frames {
         bench.receive(frame);
         let answer = match bench.calls().last().map(|call| call.tool.as_str()) {
@@ -161,5 +165,16 @@ proptest! {
         let mut bench = bench("t");
         frames.into_iter().for_each(|frame| bench.receive(frame));
         prop_assert!(bench.sent().iter().all(|frame| frame["result"]["decision"] != "accept"));
+    }
+
+    #[test]
+    fn fuzzed_frames_never_turn_a_denial_into_consent(
+        recording in 0..3_usize,
+        mishaps in mishaps(),
+        allow: bool,
+    ) {
+        let frames = frames([TOOLS, SUB_AGENT, USAGE_LIMIT][recording]);
+        let sent = bench_for(&frames).endure(&frames, &mishaps, allow);
+        prop_assert!(allow || sent.iter().all(|frame| frame["result"]["decision"] != "accept"));
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     Answer, Ending, Output,
     lines::Line,
     protocol::Protocol,
-    testing::{Bench, damaged, seeded},
+    testing::{Bench, damaged, mishaps, seeded},
     tools::text,
 };
 
@@ -210,5 +210,15 @@ proptest! {
         let mut bench = working();
         frames.into_iter().for_each(|frame| bench.receive(frame));
         prop_assert!(bench.sent().iter().all(|frame| frame["allow"].is_null() && frame["body"]["reply"] != "once"));
+    }
+
+    #[test]
+    fn fuzzed_frames_never_turn_a_denial_into_consent(
+        name in prop::sample::select(&["tools", "control", "patch"][..]),
+        mishaps in mishaps(),
+        allow: bool,
+    ) {
+        let sent = working().endure(&recording(name), &mishaps, allow);
+        prop_assert!(allow || sent.iter().all(|frame| frame["allow"].is_null() && frame["body"]["reply"] != "once"));
     }
 }

@@ -2,10 +2,10 @@
 
 use belay_gate::Outcome::{Allow, Deny};
 use belay_gate::{Mode, PolicyFile, Preset};
+use belay_mutation::{YAML, mutated, seeded};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use crate::cases::{ASK, DENY, NEEDS_SANDBOX, READ_ONLY, ROUTINE, cases};
@@ -42,6 +42,8 @@ const WRAPPERS: [&str; 24] = [
 const FRAGMENTS: &str = "$( ) ( (( )) ${ } { $[ ] [ [[ ]] ` ' \" $' \\ \\\n \n ; ;; & && | || < > >> << <<- <<< <( >& \
     EOF # ~ ~+ * ? , .. / - -- -c -e = a=b $a $@ $1 :- % é \u{fdd0} \u{fdd1} \t 1 if then fi for in do done case esac";
 
+const POLICY: &str = include_str!("policy.yaml");
+
 fn wrap(command: &str, wrapper: &str) -> String {
     match wrapper.split_once('@') {
         Some((before, after)) => format!("{before}{command}{after}"),
@@ -54,20 +56,12 @@ fn commands(files: &[&'static str]) -> Vec<String> {
     lines.map(|case| case.replace('⏎', "\n")).collect()
 }
 
-/// A real command with pieces of shell syntax spliced in, and perhaps cut short.
 fn damaged_command() -> impl Strategy<Value = String> {
-    let fragment = select(FRAGMENTS.split(' ').chain([" "]).collect::<Vec<_>>());
-    let command = select(commands(&[READ_ONLY, ROUTINE, NEEDS_SANDBOX, ASK, DENY]));
-    (command, vec((0..80_usize, fragment), 0..6), 0..160_usize).prop_map(|(mut line, splices, length)| {
-        for (at, fragment) in splices {
-            line.insert_str(line.floor_char_boundary(at), fragment);
-        }
-        line[..line.floor_char_boundary(length)].to_owned()
-    })
+    mutated(commands(&[READ_ONLY, ROUTINE, NEEDS_SANDBOX, ASK, DENY]), FRAGMENTS)
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded(2000))]
 
     #[test]
     fn wrapping_or_chaining_a_denied_command_never_makes_it_allowed(
@@ -94,7 +88,7 @@ proptest! {
     }
 
     #[test]
-    fn any_line_gets_a_verdict_and_a_missing_sandbox_never_loosens_it(line in prop_oneof![9 => damaged_command(), 1 => any::<String>()]) {
+    fn fuzzed_lines_get_a_verdict_that_a_missing_sandbox_never_loosens(line in prop_oneof![9 => damaged_command(), 1 => any::<String>()]) {
         let mut task = Task::sandboxed();
         let inside = task.bash(&line);
         task.scene.sandboxed = false;
@@ -103,7 +97,7 @@ proptest! {
     }
 
     #[test]
-    fn any_other_input_gets_an_explained_answer(
+    fn fuzzed_inputs_of_other_tools_get_an_explained_answer(
         tool in select(&["Read", "Write", "Glob", "Grep", "WebFetch", "Network", "mcp__a__b"][..]),
         text in prop_oneof![damaged_command(), any::<String>()],
     ) {
@@ -111,4 +105,31 @@ proptest! {
         prop_assert!(!Task::sandboxed().call(tool, input).reason.is_empty());
         prop_assert!(PolicyFile::parse("a.yaml", &text).err().is_none_or(|error| error.file == "a.yaml"));
     }
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn fuzzed_policies_name_their_faulty_line_or_keep_the_hard_denies(
+        yaml in mutated(vec![POLICY.into()], YAML),
+        denied in select(commands(&[DENY])),
+    ) {
+        match PolicyFile::parse("policy.yaml", &yaml) {
+            Ok(file) => {
+                let mut task = Task::sandboxed();
+                task.policy.node = Some(file);
+                prop_assert_eq!(task.bash(&denied).outcome, Deny);
+            }
+            Err(error) => {
+                let lines = yaml.split(['\n', '\r']).count() as u64;
+                prop_assert!((1..=lines + 1).contains(&error.line) && !error.problem.is_empty(), "{}", error);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_policy_that_is_fuzzed_starts_out_sound() {
+    assert_eq!(policy(POLICY).host_ports("https://example.com/team/shop"), [5432, 6379]);
 }
