@@ -1,6 +1,6 @@
 //! The node's own bare repositories. Nothing is ever pruned from them.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use git2::{DiffFile, Repository, RepositoryInitOptions, Signature, Sort, Time};
 
@@ -12,7 +12,11 @@ use crate::{
 pub const NAME: &str = "Belay";
 pub const EMAIL: &str = "belay@localhost";
 
+/// The caller has the repository to itself, so a lock in it is one that a killed node left.
 pub fn open_or_init(path: &Path) -> Result<Repository> {
+    for lock in ["HEAD.lock", "config.lock", "refs/base.lock"] {
+        fs::remove_file(path.join(lock)).ok();
+    }
     if let Ok(repository) = Repository::open_bare(path) {
         return Ok(repository);
     }

@@ -31,6 +31,16 @@ async fn a_worktree_starts_at_head_with_the_real_remote_and_no_credentials() {
 }
 
 #[tokio::test]
+async fn locks_that_a_killed_node_left_in_a_mirror_hold_up_no_later_task() {
+    let world = World::new().await;
+    world.prepare(&["app"]).await.unwrap();
+    sh(&world.dir, "rm -rf home/workspaces home/checkpoints");
+    sh(&world.dir, "cd home/mirrors/*.git && rm HEAD && touch HEAD.lock config.lock refs/base.lock");
+    sh(&world.repo, "echo two > a.txt && commit second");
+    assert_eq!(sh(&world.worktree().await, "cat a.txt"), "two");
+}
+
+#[tokio::test]
 async fn every_kind_of_repository_gets_a_worktree_and_its_branch_back() {
     for (make, path, log) in [
         ("mkdir app/sub", "app/sub", "second first"),
