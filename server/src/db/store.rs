@@ -106,6 +106,17 @@ impl Store {
         Ok(())
     }
 
+    /// Locks those that no other transaction holds, and returns their ids. Waiting for one while holding another
+    /// could deadlock.
+    pub async fn try_lock_sessions(&mut self, sessions: &[&str]) -> Result<Vec<String>> {
+        if self.audience.replicas.is_none() {
+            return Ok(sessions.iter().map(|&id| id.to_owned()).collect());
+        }
+        let lock = "SELECT id FROM sessions WHERE tenant_id = $1 AND id = ANY(string_to_array($2, ' '))
+            FOR NO KEY UPDATE SKIP LOCKED";
+        self.sql(lock).bind(sessions.join(" ")).values().await
+    }
+
     /// Wakes the subscribers, on every replica, once this commits.
     pub fn wake(&mut self, topic: Topic, key: &str) {
         self.tell_replicas(|| Notice::Wake(Subject::new(topic, key)));

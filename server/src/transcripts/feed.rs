@@ -6,7 +6,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
 use belay_proto::{Cursor, Event, Events, event::Body};
@@ -14,21 +14,20 @@ use futures::{Stream, stream};
 use prost::Message;
 use tokio::sync::watch;
 
-use super::{parts, retention};
-use crate::{
-    app::App, db::PAGE_BYTES, error::Result, ids::TenantId, replicas::Stored, sessions::Session, tasks,
-};
+use super::{commit::Pace, parts};
+use crate::{app::App, db::PAGE_BYTES, error::Result, ids::TenantId, replicas::Stored, sessions::Session};
 
-/// The feeds that someone publishes to or follows, by session id.
 #[derive(Default)]
-pub struct Feeds(Mutex<HashMap<String, Weak<Feed>>>);
+pub struct Feeds {
+    /// Those that someone publishes to or follows, by session id.
+    open: Mutex<HashMap<String, Weak<Feed>>>,
+    pub(super) pace: Pace,
+}
 
 pub struct Feed {
     tenant: TenantId,
     session_id: String,
     tail: watch::Sender<Tail>,
-    /// A node's old and new streams can overlap for a moment.
-    storing: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -46,37 +45,34 @@ impl Tail {
 
 impl Feeds {
     pub fn open(&self, tenant: &TenantId, session: &Session) -> Arc<Feed> {
-        let mut feeds = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut feeds = self.open_feeds();
         if let Some(feed) = feeds.get(&session.id).and_then(Weak::upgrade) {
             return feed;
         }
-        let (tail, storing) = Default::default();
-        let feed = Arc::new(Feed { tenant: tenant.clone(), session_id: session.id.clone(), tail, storing });
+        let tail = watch::Sender::default();
+        let feed = Arc::new(Feed { tenant: tenant.clone(), session_id: session.id.clone(), tail });
         feeds.retain(|_, feed| feed.strong_count() > 0);
         feeds.insert(session.id.clone(), Arc::downgrade(&feed));
         feed
     }
 
     pub fn learn(&self, Stored { session_id, after, events }: Stored) {
-        let feed =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&session_id).and_then(Weak::upgrade);
+        let feed = self.open_feeds().get(&session_id).and_then(Weak::upgrade);
         if let Some(feed) = feed {
             feed.learn(after, events);
         }
     }
 
     pub async fn catch_up(&self, app: &App) -> Result<()> {
-        let open: Vec<_> = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .values()
-            .filter_map(Weak::upgrade)
-            .collect();
+        let open: Vec<_> = self.open_feeds().values().filter_map(Weak::upgrade).collect();
         for feed in open {
             feed.catch_up(app).await?;
         }
         Ok(())
+    }
+
+    fn open_feeds(&self) -> MutexGuard<'_, HashMap<String, Weak<Feed>>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -89,6 +85,10 @@ pub fn is_projected(event: &Event) -> bool {
 }
 
 impl Feed {
+    pub fn session_id(&self) -> &str {
+        &self.session_id
+    }
+
     /// Shows new events to followers at once. Repeats, and events that cannot be read, are dropped.
     pub fn accept(&self, events: Vec<Event>) {
         self.tail.send_modify(|tail| {
@@ -125,30 +125,23 @@ impl Feed {
         Ok(())
     }
 
-    /// Commits all that has been accepted so far.
-    pub async fn store(&self, app: &App) -> Result<()> {
-        let _alone = self.storing.lock().await;
-        let events = self.tail.borrow().events.clone();
-        let Some(newest) = events.last().map(|event| event.seq) else { return Ok(()) };
-        if events.iter().any(|event| is_projected(event) || crate::events::is_about_a_tool(event)) {
-            let mut write = app.write(&self.tenant).await?;
-            let new = parts::append(&mut write, &self.session_id, &events).await?;
-            tasks::project(&mut write, &self.session_id, new).await?;
-            tasks::search::index::transcript(&mut write, &self.session_id, new).await?;
-            retention::touch(&mut write, &self.session_id).await?;
-            write.commit().await?;
-        } else {
-            let mut store = app.db.begin(&self.tenant).await?;
-            parts::append(&mut store, &self.session_id, &events).await?;
-            store.commit().await?;
-        }
+    pub fn has_unstored(&self) -> bool {
+        !self.tail.borrow().events.is_empty()
+    }
+
+    pub fn unstored(&self) -> Vec<Event> {
+        self.tail.borrow().events.clone()
+    }
+
+    /// From here on, followers find these events in the database.
+    pub fn forget(&self, stored: &[Event]) {
+        let Some(newest) = stored.last().map(|event| event.seq) else { return };
         // No follower needs waking: each was woken when these were accepted.
         self.tail.send_if_modified(|tail| {
             let unstored = tail.events.split_off(tail.events.partition_point(|event| event.seq <= newest));
             *tail = Tail { stored: newest.max(tail.stored), events: unstored };
             false
         });
-        Ok(())
     }
 }
 

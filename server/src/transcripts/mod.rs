@@ -1,5 +1,6 @@
 //! The Transcripts service, over stored parts and the events that are not stored yet.
 
+mod commit;
 mod feed;
 mod parts;
 mod publish;

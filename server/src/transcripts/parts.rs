@@ -68,9 +68,8 @@ pub async fn replace_all(store: &mut Store, session: &str, marker: Event) -> Res
 }
 
 /// Folds events, which are in order, into the stored parts. Returns those that were not stored before.
+/// The caller has locked the session, since a node's old and new streams can reach two replicas at once.
 pub async fn append<'a>(store: &mut Store, session: &str, events: &'a [Event]) -> Result<&'a [Event]> {
-    // A node's old and new streams can reach two replicas at once.
-    store.lock_session(session).await?;
     let last = "SELECT body FROM parts WHERE tenant_id = $1 AND session_id = $2 ORDER BY part DESC LIMIT 1";
     let mut parts: Vec<Event> = store.sql(last).bind(session).messages().await?;
     let stored = parts.last().map_or(0, |part| part.seq);

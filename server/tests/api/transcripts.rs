@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use belay_proto::{fold::fold, *};
 use proptest::{
     prelude::*,
@@ -18,6 +20,7 @@ on_both_databases!(
     a_follower_that_stops_reading_catches_up_without_a_gap,
     malformed_events_block_nothing_and_overwrite_nothing,
     repeats_and_reconnects_lose_and_repeat_nothing,
+    sessions_that_share_a_commit_are_all_stored_though_one_is_locked,
 );
 
 fn folded(events: &[Event]) -> Vec<Event> {
@@ -101,6 +104,31 @@ async fn a_follower_that_stops_reading_catches_up_without_a_gap(rig: &mut Rig) {
     reader.read_to(20_000).await;
     let stored = rig.transcript(&session).await;
     assert!(stored.len() < 500 && stored == folded(&log) && reader.parts == stored);
+}
+
+async fn sessions_that_share_a_commit_are_all_stored_though_one_is_locked(rig: &mut Rig) {
+    let mut node = FakeNode::connect(rig).await;
+    let mut logs = BTreeMap::new();
+    for _ in 0..8 {
+        let session = rig.add_task("Talk", true).await.session_ids.remove(0);
+        logs.insert(session.clone(), node.emit(&session, [text(&session)]).await);
+    }
+    let mut database = rig.place.connect().await;
+    let mut blocker = database.begin().await.unwrap();
+    blocker.execute("UPDATE sessions SET run = run WHERE id = (SELECT MIN(id) FROM sessions)").await.unwrap();
+    for (session, log) in logs.iter_mut().rev() {
+        log.extend(node.number(session, [text(" goes on")]));
+        node.publisher.send(session, &log[1..]);
+    }
+    if rig.place.database == Database::Postgres {
+        let (last, log) = logs.last_key_value().unwrap();
+        while rig.transcript(last).await != folded(log) {}
+    }
+    blocker.rollback().await.unwrap();
+    for _ in &logs {
+        let cursor = node.publisher.acks.message().await.unwrap().unwrap();
+        assert_eq!(rig.transcript(&cursor.session_id).await, folded(&logs[&cursor.session_id]));
+    }
 }
 
 async fn malformed_events_block_nothing_and_overwrite_nothing(rig: &mut Rig) {
