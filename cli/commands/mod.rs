@@ -6,6 +6,7 @@ mod archive;
 mod audit;
 mod automation;
 mod catalog;
+mod completions;
 mod config;
 mod dashboard;
 mod demo;
@@ -55,6 +56,8 @@ pub enum Command {
     Doctor,
     /// Show each setting, and where its value comes from
     Config(config::Config),
+    /// Print the script with which a shell completes commands and flags
+    Completions(completions::Completions),
     /// Add a task in the current repository, start it and follow it
     Run(logs::Run),
     /// Print a task's transcript
@@ -148,6 +151,7 @@ impl Command {
             Self::SignIn => status::sign_in(&connect().await?, format).await,
             Self::Doctor => doctor::run(format).await,
             Self::Config(config) => config.run(format),
+            Self::Completions(completions) => completions.run(format),
             Self::Run(run) => run.run(format).await,
             Self::Logs(logs) => logs.run(format).await,
             Self::Task(command) => command.run(format).await,
