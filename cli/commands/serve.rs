@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use belay_node::Node;
 use belay_server::{LocalAccess, Server};
 use clap::Args;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::{
     net::lookup_host,
@@ -124,6 +125,9 @@ pub async fn server(ServerCommand { flags, archive }: ServerCommand, format: For
     }
     let (settings, shutdown) = begin(&flags.flags())?;
     let _lock = settings.home.lock("server")?;
+    // Each viewer takes a descriptor, and shells allow 1,024. `up` leaves the limit, which its agents would inherit.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
     let Some(opened) = shutdown.run_until_cancelled(open_server(&settings)).await else { return Ok(()) };
     let (server, access, link, claimed) = opened?;
     // A shared server's output ends up in logs, so it holds a way in only until the first admin has their own.
@@ -149,6 +153,8 @@ pub fn begin(flags: &[(&str, &Option<String>)]) -> Result<(Settings, Cancellatio
     };
     tracing_subscriber::registry().with(lines).with(targets).init();
 
+    // A write past a file-size limit then fails like one to a full disk, instead of ending the process.
+    drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
     let shutdown = CancellationToken::new();
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());

@@ -29,6 +29,7 @@ packages_for() {
     pacman:chromedriver) echo chromium ;;
     dnf:initdb) echo postgresql-server ;;
     *:initdb) echo postgresql ;;
+    dnf:faketime | pacman:faketime) echo libfaketime ;;
     dnf:shellcheck) echo ShellCheck ;;
     *) echo "$2" ;;
     esac

@@ -56,7 +56,7 @@ async fn time_cli(belay: &Belay, measure: &str, args: &[&str]) {
     report::median(measure, &samples, "");
 }
 
-fn about(belay: &Belay, file: &str) -> String {
+pub fn about(belay: &Belay, file: &str) -> String {
     fs::read_to_string(format!("/proc/{}/{file}", belay.process().pid())).unwrap()
 }
 
@@ -73,7 +73,7 @@ pub fn mebibytes(status: &str, field: &str) -> f64 {
 }
 
 /// User and system time, which proc_pid_stat(5) counts in hundredths of a second.
-fn processor_seconds(belay: &Belay) -> f64 {
+pub fn processor_seconds(belay: &Belay) -> f64 {
     let stat = about(belay, "stat");
     let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
     fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()

@@ -9,10 +9,13 @@ mod client;
 mod finding;
 mod footprint;
 mod hosting;
+mod load;
 mod mcp;
 mod report;
 mod scheduler;
 mod skills;
+mod soak;
+mod stand_in;
 mod streaming;
 mod verdicts;
 mod worktrees;
@@ -68,6 +71,12 @@ async fn main() {
     }
     if runs("footprint") {
         footprint::run().await;
+    }
+    if runs("load") {
+        load::run().await;
+    }
+    if wanted.iter().any(|name| name == "soak") {
+        soak::run().await;
     }
 }
 

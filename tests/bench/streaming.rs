@@ -2,11 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use belay_harness::{Belay, Hold, Model, Reply};
-use belay_proto::{ClientFrame, Event, ServerFrame, client_frame, server_frame};
-use futures::{SinkExt, Stream, StreamExt};
-use prost::Message;
-use tokio_tungstenite::tungstenite::{self, client::IntoClientRequest};
+use belay_harness::{Belay, Hold, Model, Reply, Viewer};
+use belay_proto::Event;
+use futures::{Stream, StreamExt};
 
 use crate::{
     alone::Calls,
@@ -64,15 +62,7 @@ async fn through_belay<S: Stream<Item = Vec<Event>> + Unpin>(
 }
 
 async fn web_socket(belay: &Belay, task: &str) -> impl Stream<Item = Vec<Event>> + Unpin + use<> {
-    let mut request = format!("{}/live", belay.url().replace("http", "ws")).into_client_request().unwrap();
-    request.headers_mut().insert("authorization", format!("Bearer {}", belay.token()).parse().unwrap());
-    let (mut socket, _) = tokio_tungstenite::connect_async(request).await.unwrap();
-    let follow = ClientFrame { body: Some(client_frame::Body::Follow(crate::start_of(belay, task).await)) };
-    socket.send(tungstenite::Message::binary(follow.encode_to_vec())).await.unwrap();
-    socket.map(|message| match ServerFrame::decode(message.unwrap().into_data()).unwrap().body {
-        Some(server_frame::Body::Events(batch)) => batch.events,
-        _ => Vec::new(),
-    })
+    Viewer::of(belay).open(vec![crate::start_of(belay, task).await]).await.unwrap()
 }
 
 /// Pairs each delta that the model sent with the arrival of its last byte.

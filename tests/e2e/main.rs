@@ -4,7 +4,10 @@ mod agents;
 mod bad_input;
 mod browser;
 mod catalog;
+#[cfg(target_os = "linux")]
+mod chaos;
 mod codex;
+mod completions;
 mod conformance;
 mod demo;
 mod forge;

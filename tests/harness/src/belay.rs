@@ -133,9 +133,19 @@ impl Belay {
     /// Runs `belay node`, and returns when it is online.
     pub async fn start_node(&mut self) {
         self.until_node_online(false).await;
+        self.spawn_node().await;
+        self.until_node_online(true).await;
+    }
+
+    /// Runs `belay node`, and returns when it has opened its state, whether or not the server answers.
+    pub async fn spawn_node(&mut self) {
         let server = self.link.as_ref().map_or("", Link::url);
         self.node = Some(self.cli(&["node"]).env("BELAY_SERVER", server).spawn());
-        self.until_node_online(true).await;
+        self.node().until_notes("This node works for").await;
+    }
+
+    pub fn node(&self) -> &Process {
+        self.node.as_ref().expect("a node runs by itself")
     }
 
     /// Signals `belay node`, and waits for its end.

@@ -15,6 +15,9 @@ mod browser;
 mod call;
 mod certificate;
 mod chromium;
+mod clock;
+#[cfg(target_os = "linux")]
+mod disk;
 mod inspect;
 mod link;
 mod nginx;
@@ -24,6 +27,7 @@ mod programs;
 mod push;
 mod repo;
 mod steps;
+mod viewer;
 mod wait;
 
 pub use api::{Api, Signed};
@@ -32,12 +36,16 @@ pub use belay_model_script::{Hold, Model, Reply};
 pub use browser::{Browser, Size};
 pub use call::Call;
 pub use certificate::Certificate;
+pub use clock::Clock;
+#[cfg(target_os = "linux")]
+pub use disk::FullDisk;
 pub use link::Link;
 pub use nginx::Nginx;
 pub use postgres::Postgres;
 pub use process::{Output, Process, Signal};
-pub use programs::{kill_programs_in, programs_in};
+pub use programs::{kill_programs, kill_programs_in, programs_in};
 pub use push::{PushService, Pushed};
 pub use repo::Repo;
 pub use steps::{API_KEY, Pending};
+pub use viewer::Viewer;
 pub use wait::{until, within};

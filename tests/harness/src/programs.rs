@@ -16,5 +16,9 @@ pub fn programs_in(folder: &Path) -> Vec<i32> {
 pub fn kill_programs_in(folder: &Path) {
     let pids = programs_in(folder);
     assert!(!pids.is_empty(), "nothing runs in {}", folder.display());
+    kill_programs(pids);
+}
+
+pub fn kill_programs(pids: Vec<i32>) {
     pids.into_iter().filter_map(Pid::from_raw).for_each(|pid| _ = kill_process(pid, Signal::KILL));
 }
