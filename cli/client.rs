@@ -12,6 +12,7 @@ use belay_proto::{
     tasks_client::TasksClient, tenants_client::TenantsClient, tools_client::ToolsClient,
     transcripts_client::TranscriptsClient, webhooks_client::WebhooksClient,
 };
+use belay_proto::{chat_client::ChatClient, telegram_client::TelegramClient};
 use belay_proto::{
     dashboard_client::DashboardClient, gateway_client::GatewayClient, templates_client::TemplatesClient,
     workflows_client::WorkflowsClient,
@@ -28,6 +29,7 @@ use crate::{
     signer::{Credential, Signer},
 };
 
+#[derive(Clone)]
 pub struct Client {
     pub url: String,
     channel: Signer,
@@ -67,6 +69,8 @@ impl Client {
         agents: AgentsClient,
         approvals: ApprovalsClient,
         catalog: CatalogClient,
+        chat: ChatClient,
+        telegram: TelegramClient,
         dashboard: DashboardClient,
         workflows: WorkflowsClient,
         templates: TemplatesClient,

@@ -8,6 +8,7 @@ pub mod audit;
 pub mod catalog;
 pub mod chatgpt;
 mod connection_test;
+mod conversation;
 mod error;
 mod forge;
 mod gateway;

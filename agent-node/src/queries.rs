@@ -33,6 +33,7 @@ pub async fn answer(machine: &Arc<Machine>, sessions: &Sessions, query: Query) -
             Body::Text(output.ok_or_else(|| refused("the node has no such output"))?)
         }
         Asked::Attach(attachment) => Body::Text(attachments::keep(machine, attachment).await?),
+        Asked::Conversation(query) => crate::conversation::answer(machine, query).await?,
         Asked::ReachRepository(repo) => {
             belay_workspace::reach(&repo).await?;
             return Ok(Reply::default());

@@ -15,6 +15,8 @@ pub struct Settings {
     pub keyring: bool,
     /// The owner's consent to run ACP agents, which choose what they ask about, with no sandbox.
     pub unconfined_acp: bool,
+    /// The owner's consent to `/auto` in conversations, on a server that does not share this home.
+    pub auto_conversations: bool,
     /// Whether the owner's edits on a server that shares this home need no `belay accept`.
     pub accept_own_edits: bool,
     pub approval_timeout_secs: u64,
@@ -43,6 +45,7 @@ impl Default for Settings {
             sandbox: true,
             keyring: true,
             unconfined_acp: false,
+            auto_conversations: false,
             accept_own_edits: true,
             approval_timeout_secs: 24 * 3600,
             silent_agent_secs: 300,

@@ -15,8 +15,6 @@ use crate::{
     transcript::{Printer, Reader},
 };
 
-const TITLE_CHARS: usize = 100;
-
 #[derive(Args)]
 pub struct Logs {
     /// The task's id, or a unique prefix of it
@@ -52,7 +50,7 @@ impl Logs {
             }
             return Ok(());
         }
-        let reader = Reader::new(Printer::new(Some(format)));
+        let mut reader = Reader::new(Printer::new(Some(format)));
         if self.follow {
             reader.follow(&settings, client, &task.id).await.map(drop)
         } else {
@@ -84,16 +82,13 @@ impl Run {
         if repos.is_empty() {
             note("This folder is in no git repository, so the agent starts in an empty one.");
         }
-        let (title, description) = title_and_description(&self.text);
         let agent = self.agent.unwrap_or_else(|| settings.cli.agent.clone());
         let create = CreateTask {
-            title,
-            description,
             repos: task::locate(&repos)?,
             agent,
             run: self.plan.plan(),
             start: true,
-            ..Default::default()
+            ..CreateTask::asking(&self.text)
         };
         let task = client.tasks().create(create).await?.into_inner();
         let id = short(&task.id);
@@ -120,16 +115,8 @@ impl Run {
     }
 }
 
-fn current_repository() -> Result<Option<String>> {
+pub fn current_repository() -> Result<Option<String>> {
     let here = env::current_dir()?;
     let root = here.ancestors().find(|folder| folder.join(".git").exists());
     Ok(root.map(|root| root.to_string_lossy().into_owned()))
-}
-
-/// A short text is its own title. A long one is the description, whole, under its first words.
-fn title_and_description(text: &str) -> (String, String) {
-    let text = text.trim();
-    let title: String = text.lines().next().unwrap_or_default().chars().take(TITLE_CHARS).collect();
-    let description = if title == text { String::new() } else { text.to_owned() };
-    (title, description)
 }

@@ -6,6 +6,7 @@ mod archive;
 mod audit;
 mod automation;
 mod catalog;
+mod chat;
 mod config;
 mod dashboard;
 mod demo;
@@ -29,6 +30,7 @@ mod status;
 mod task;
 mod task_tools;
 mod team;
+mod telegram;
 mod webhook;
 mod workspace;
 
@@ -57,6 +59,11 @@ pub enum Command {
     Config(config::Config),
     /// Add a task in the current repository, start it and follow it
     Run(logs::Run),
+    /// Talk to an agent, with no card on the board
+    Chat(chat::Chat),
+    /// Set up the Telegram bot, and link a chat to you
+    #[command(subcommand)]
+    Telegram(telegram::Command),
     /// Print a task's transcript
     Logs(logs::Logs),
     /// Add, steer and review tasks
@@ -149,6 +156,8 @@ impl Command {
             Self::Doctor => doctor::run(format).await,
             Self::Config(config) => config.run(format),
             Self::Run(run) => run.run(format).await,
+            Self::Chat(chat) => chat.run(format).await,
+            Self::Telegram(command) => command.run(&connect().await?, format).await,
             Self::Logs(logs) => logs.run(format).await,
             Self::Task(command) => command.run(format).await,
             Self::Workflow(command) => command.run(format).await,

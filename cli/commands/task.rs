@@ -15,6 +15,7 @@ use belay_proto::{
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
+pub use self::contents::read_all as read_files;
 use super::{automation::AutomationFlags, diff, run_plan, workspace};
 use crate::{
     client::{Client, ask},

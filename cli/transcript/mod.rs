@@ -35,7 +35,7 @@ impl Reader {
     }
 
     /// Prints until the task stops working, through any outage of the server. Returns the task as it ended.
-    pub async fn follow(mut self, settings: &Settings, mut client: Client, task_id: &str) -> Result<Task> {
+    pub async fn follow(&mut self, settings: &Settings, mut client: Client, task_id: &str) -> Result<Task> {
         loop {
             match self.follow_on(&client, task_id).await {
                 Err(error) if client::is_outage(&error) => client = reconnect(settings).await?,
@@ -45,6 +45,21 @@ impl Reader {
                 }
             }
         }
+    }
+
+    /// Takes what the task's sessions hold now as printed.
+    pub async fn pass_over(&mut self, client: &Client, task: &Task) -> Result<()> {
+        for session_id in &task.session_ids {
+            let newest = PageRequest { session_id: session_id.clone(), before_part: 0 };
+            let last = client.transcripts().page(newest).await?.into_inner().parts.pop();
+            self.newest.insert(session_id.clone(), last.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Before something else is printed.
+    pub fn finish_line(&mut self) -> Result<()> {
+        Ok(self.printer.finish()?)
     }
 
     async fn follow_on(&mut self, client: &Client, task_id: &str) -> Result<Task> {

@@ -28,6 +28,7 @@ CREATE TABLE tasks (
     assignee_id TEXT NOT NULL DEFAULT '',
     parent_id TEXT NOT NULL DEFAULT '',
     labels TEXT NOT NULL DEFAULT '',
+    -- Negative for a conversation, which no list of tasks has.
     kind BIGINT NOT NULL DEFAULT 0,
     snoozed_until BIGINT NOT NULL DEFAULT 0,
     -- Lists are sorted by these or by `position`, highest first.

@@ -8,7 +8,7 @@ impl Task {
         let waits = matches!(self.status(), TaskStatus::ReadyForReview | TaskStatus::Failed)
             || !self.budget_reached.is_empty();
         let person = if self.assignee_id.is_empty() { &self.creator_id } else { &self.assignee_id };
-        (waits && !self.deleted && self.snoozed_until <= now).then_some(person)
+        (waits && !self.deleted && !self.is_conversation() && self.snoozed_until <= now).then_some(person)
     }
 }
 

@@ -5,6 +5,7 @@ mod ai_gateway;
 mod attention;
 pub mod bus;
 pub mod catalog;
+mod conversation;
 mod errand;
 mod figures;
 pub mod fold;

@@ -100,7 +100,7 @@ names!(RunPhase {
 names!(StepOutcome { Open => "open", Passed => "passed", Failed => "failed", Abandoned => "abandoned" });
 names!(ErrandState { Running => "running", Finished => "finished", Failed => "failed", Cancelled => "cancelled" });
 names!(Role { Viewer => "viewer", Member => "member", Admin => "admin" });
-names!(DeviceKind { Browser => "browser", Cli => "cli", Token => "token", Node => "node", Local => "local" });
+names!(DeviceKind { Browser => "browser", Cli => "cli", Token => "token", Node => "node", Local => "local", Chat => "chat" });
 names!(SessionState { Working => "working", Waiting => "waiting", Finished => "finished", Failed => "failed", Stopped => "stopped" });
 names!(Queued { No => "no", Asked => "asked", Automatic => "automatic" });
 names!(Frequency { Daily => "daily", Weekly => "weekly", Monthly => "monthly", Cron => "cron" });

@@ -63,6 +63,10 @@ impl Task {
 
     /// The task as its agent is told it.
     pub fn brief(&self) -> String {
+        // Its title only repeats its first message.
+        if self.is_conversation() {
+            return String::new();
+        }
         let mut brief = format!("{}\n\n{}", self.title, self.description).trim_end().to_owned();
         if self.issue.is_some() {
             let (warning, issue) = (crate::untrusted::WARNING, crate::untrusted::quote(&brief));

@@ -42,7 +42,7 @@ impl Approvals for App {
     }
 }
 
-async fn list_open(store: &mut Store, audience: &str) -> Result<Vec<Approval>> {
+pub async fn list_open(store: &mut Store, audience: &str) -> Result<Vec<Approval>> {
     let open =
         "SELECT approvals.body FROM approvals JOIN tasks ON tasks.tenant_id = $1 AND tasks.id = task_id
         WHERE approvals.tenant_id = $1 AND state IN ('pending', 'undelivered')
@@ -51,7 +51,7 @@ async fn list_open(store: &mut Store, audience: &str) -> Result<Vec<Approval>> {
     store.sql(open).bind(audience).messages().await
 }
 
-async fn decide(write: &mut Write, caller: &Caller, decision: Decision) -> Result<Approval> {
+pub async fn decide(write: &mut Write, caller: &Caller, decision: Decision) -> Result<Approval> {
     let prefix = Prefix::new("approval", "belay approvals", &decision.approval_id)?;
     let find = "SELECT body FROM approvals WHERE tenant_id = $1 AND id >= $2 AND id < $3 AND EXISTS (SELECT 1 FROM tasks
         WHERE tasks.tenant_id = $1 AND tasks.id = task_id AND (audience = '' OR audience LIKE $4)) LIMIT 2";

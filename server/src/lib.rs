@@ -10,6 +10,8 @@ mod auth;
 mod background;
 mod catalog;
 mod changes;
+mod chat;
+mod connectors;
 mod dashboard;
 mod db;
 mod errands;

@@ -22,6 +22,12 @@ pub enum Topic {
     Audience = 2,
     /// The catalog changed. The key is the tenant's id.
     Catalog = 10,
+    /// A bot was set or removed. The key is empty.
+    Bots = 180,
+    /// A chat was linked. The key is the tenant's id.
+    ChatLinks = 181,
+    /// A chat has something new to be shown. The key is its device's id.
+    Chat = 182,
     /// An event was published. The key is the tenant's id.
     Events = 60,
     /// A job's timer was set. The key is the job's name.

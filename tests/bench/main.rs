@@ -5,6 +5,7 @@ mod ai_gateway;
 mod alone;
 mod backends;
 mod calls;
+mod chat;
 mod client;
 mod finding;
 mod footprint;
@@ -32,6 +33,9 @@ async fn main() {
     }
     if runs("calls") {
         calls::run().await;
+    }
+    if runs("chat") {
+        chat::run().await;
     }
     if runs("backends") {
         backends::run().await;

@@ -4,6 +4,7 @@ mod agents;
 mod bad_input;
 mod browser;
 mod catalog;
+mod chat;
 mod codex;
 mod conformance;
 mod demo;

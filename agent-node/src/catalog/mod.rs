@@ -61,6 +61,10 @@ impl Catalog {
         self.trust_owner.store(true, Ordering::Relaxed);
     }
 
+    pub fn trusts_owner(&self) -> bool {
+        self.trust_owner.load(Ordering::Relaxed)
+    }
+
     pub fn team_policy(&self) -> TeamPolicy {
         self.team_policy.borrow().clone()
     }

@@ -24,6 +24,11 @@ pub async fn bring(client: &mut Client, machine: &Machine, prompt: &mut Prompt) 
             new += &line;
         }
     }
+    // A conversation has no brief.
+    if assignment.conversation.is_some() {
+        message.text += &new;
+        return Ok(());
+    }
     match message.text.find(&assignment.brief) {
         Some(start) => message.text.insert_str(start + assignment.brief.len(), &all),
         None => message.text += &new,

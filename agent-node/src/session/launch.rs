@@ -21,7 +21,7 @@ use super::{
     probe::Probe,
 };
 use crate::{
-    Error, Result, attachments,
+    Error, Result, attachments, conversation,
     gateway::Pass,
     login::Upstream,
     loopback::{Loopback, task_tools},
@@ -40,11 +40,12 @@ pub struct Launch {
 
 impl Launch {
     pub async fn run(self, machine: Arc<Machine>) -> Result<Box<Live>> {
-        let Assignment { task_id, title, repos, .. } = &self.assignment;
+        let Assignment { task_id, title, repos, directory, .. } = &self.assignment;
         let folder = machine.session_folder(task_id, &self.session_id)?;
         let start = self.assignment.base.clone().unwrap_or_default();
         let workspace = match self.assignment.access() {
             ErrandAccess::NoFiles => empty_workspace(folder.join("no-files"))?,
+            _ if !directory.is_empty() => conversation::workspace(&machine, directory)?,
             _ => machine.workspaces.prepare(task_id, title, repos, &start).await?,
         };
         machine.masker_for(task_id).await?;
@@ -65,7 +66,10 @@ impl Launch {
     ) -> Result<Box<Live>> {
         let agent = settings_of(&self.assignment);
         let mcp_edits = machine.catalog.watch_mcp_servers();
-        let mut mcp_servers = machine.catalog.equip(&agent).await?;
+        // What the owner has accepted is the agent without a conversation's mode.
+        let mut mcp_servers =
+            machine.catalog.equip(&self.assignment.agent.clone().unwrap_or_default()).await?;
+        conversation::require_accepted_mode(machine, &self.assignment)?;
         let adapter = programs::adapter_of(&agent)?;
         let profile = adapter.profile();
         let (program, args) = programs::command_of(&agent)?;

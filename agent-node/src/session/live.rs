@@ -99,12 +99,10 @@ impl Live {
     }
 }
 
-/// The agent without the fields that only describe its present state.
+/// The agent without the fields that only describe its present state, and with a conversation's mode.
 pub fn settings_of(assignment: &Assignment) -> Agent {
-    Agent {
-        is_default: false,
-        state: 0,
-        problem: String::new(),
-        ..assignment.agent.clone().unwrap_or_default()
-    }
+    let agent = assignment.agent.clone().unwrap_or_default();
+    let chosen = assignment.conversation.as_ref().and_then(|conversation| conversation.mode);
+    let permission_mode = chosen.unwrap_or(agent.permission_mode);
+    Agent { is_default: false, state: 0, problem: String::new(), permission_mode, ..agent }
 }

@@ -74,8 +74,11 @@ impl Session {
 
     pub(super) async fn on_prompt(&mut self, prompt: Prompt) {
         self.abandon_checks();
-        self.saved.assignment = prompt.assignment.unwrap_or_default();
-        let outdated = self.live().is_some_and(|live| live.is_outdated(&self.saved.assignment));
+        let before = std::mem::replace(&mut self.saved.assignment, prompt.assignment.unwrap_or_default());
+        let has_new_mode = before.conversation != self.saved.assignment.conversation;
+        self.saved.plan_accepted &= !has_new_mode;
+        let outdated =
+            has_new_mode || self.live().is_some_and(|live| live.is_outdated(&self.saved.assignment));
         if outdated && self.saved.phase != Phase::Working {
             self.release().await;
         }

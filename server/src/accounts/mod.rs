@@ -23,6 +23,7 @@ use tonic::{Request, Response};
 
 pub use self::{
     account::{person, role_of},
+    devices::{NODE_LIFE, add as add_device, remove as remove_device},
     links::redeem,
     local::{LocalAccess, local_access},
     provider::{Callback, finish as finish_at_provider},
@@ -107,7 +108,7 @@ impl Accounts for App {
 }
 
 /// Secrets here are long and random, so a fast hash is enough.
-fn hash(secret: &str) -> String {
+pub fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret.trim()))
 }
 

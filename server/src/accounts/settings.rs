@@ -21,6 +21,8 @@ pub struct AccessSettings {
     pub access_token_secs: u64,
     /// Calls a second for each person; 0 for no limit.
     pub rate_limit: u32,
+    /// The Bot API's origin. Whoever runs it can speak for every linked chat, so it is the operator's to set.
+    pub telegram_api_url: String,
 }
 
 impl Default for AccessSettings {
@@ -33,6 +35,7 @@ impl Default for AccessSettings {
             open_registration: false,
             access_token_secs: 900,
             rate_limit: 1000,
+            telegram_api_url: "https://api.telegram.org".into(),
         }
     }
 }
@@ -42,6 +45,10 @@ impl AccessSettings {
         let issuer = Url::parse(&self.oidc_issuer).ok();
         let problem = if !(1..=86_400).contains(&self.access_token_secs) {
             "`access_token_secs` must be between 1 and 86400"
+        } else if !Url::parse(&self.telegram_api_url)
+            .is_ok_and(|url| url.scheme() == "https" || is_loopback(&url))
+        {
+            "`telegram_api_url` must be an https:// URL, or one on this machine"
         } else if self.oidc_issuer.is_empty() {
             if self.oidc_client_id.is_empty() && self.domains().next().is_none() {
                 return Ok(());

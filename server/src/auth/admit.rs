@@ -10,7 +10,7 @@ use http::{HeaderMap, StatusCode, header};
 use tonic::{Code, Status};
 
 use super::{
-    Cookie, Cookies, Lapse, Pass, Token, Visitor, header_text,
+    Caller, Cookie, Cookies, Lapse, Pass, Token, Visitor, header_text,
     rules::{self, Rule},
 };
 use crate::{
@@ -76,6 +76,16 @@ async fn check(app: &App, request: &mut Request, renewed: &mut Cookies) -> Resul
     let lapse = Lapse::watch(app, standing, wakeup);
     request.extensions_mut().insert(lapse.clone());
     Ok(Some(lapse))
+}
+
+/// Holds a device that a connector vouches for against the same limit and rule as a call of `path`.
+pub async fn admit_device(app: &App, device: &str, path: &str) -> Result<Caller> {
+    let standing = Standing::of(app, device).await?.ok_or_else(|| Failure::revoked(DeviceKind::Chat))?;
+    let pass = Pass { person: standing.caller.person.clone(), device: device.to_owned(), generation: 0 };
+    app.rates.call(&pass.person)?;
+    standing.note_use(app, &pass).await;
+    rules::of(path).unwrap_or(Rule::Node).check(&standing.caller)?;
+    Ok(standing.caller)
 }
 
 /// The access token's content, and whether the client holds it yet. A browser's is renewed on the way, so that

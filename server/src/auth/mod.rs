@@ -18,7 +18,7 @@ use belay_proto::{DeviceKind, Role};
 use http::{HeaderMap, StatusCode, header};
 
 pub use self::{
-    admit::{admit, bearer},
+    admit::{admit, admit_device, bearer},
     cookies::{Cookie, Cookies},
     derived_key::DerivedKey,
     lapse::Lapse,

@@ -63,6 +63,11 @@ pub fn of(path: &str) -> Option<Rule> {
         ("Link", "CallTool" | "IssueTeamToken") => Node,
         ("Review", "DraftCommitMessage" | "ResolveConflicts") => Person(Member),
 
+        ("Chat", "List") | ("Telegram", "Status" | "Unlink") => Person(Viewer),
+        ("Chat", "Say") => Person(Member),
+        ("Telegram", "CreateLink") => InPerson(Member),
+        ("Telegram", "SetBot" | "RemoveBot") => Person(Admin),
+
         ("Agents", "List") => Person(Viewer),
         ("Agents", "Save" | "Delete" | "MakeDefault") => Person(Member),
 

@@ -25,6 +25,7 @@ fn consumers() -> Vec<Arc<dyn Consumer>> {
     let all: [Arc<dyn Consumer>; _] = [
         // A line each.
         Arc::new(crate::push::Enqueue),
+        Arc::new(crate::connectors::Bridge),
         Arc::new(crate::heartbeat::FollowTasks),
         Arc::new(crate::sources::WriteBack),
         Arc::new(crate::tools::TellParents),

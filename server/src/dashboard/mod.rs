@@ -39,7 +39,7 @@ async fn report(store: &mut Store, caller: &Caller, wanted: ReportRequest) -> Re
     let read = "SELECT activity.at, activity.task_id, activity.kind, activity.agent_id, person_id, amount, rule
         FROM task_activity AS activity JOIN tasks ON tasks.tenant_id = $1 AND tasks.id = activity.task_id
         WHERE activity.tenant_id = $1 AND activity.at >= $2 AND $3 IN ('', activity.agent_id) AND $4 IN ('', person_id)
-            AND (audience = '' OR audience LIKE $5)
+            AND (audience = '' OR audience LIKE $5) AND tasks.kind >= 0
         ORDER BY activity.at";
     let read = store.sql(read).bind(periods.first().map_or(0, |period| period.starts_at));
     let rows: Vec<Row> = read.bind(agent).bind(person).bind(privacy::pattern(caller)).rows().await?;

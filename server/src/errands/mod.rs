@@ -73,6 +73,7 @@ pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> 
         task_id: task.id.clone(),
         title: task.title.clone(),
         repos: task.repos.clone(),
+        directory: task.directory.clone(),
         base: task.base.clone(),
         skills: task.skills.clone(),
         agent: Some(Agent { problem: String::new(), ..agent }),

@@ -35,7 +35,7 @@ use crate::{app::App, auth::Caller, error::Rpc, wakeups::Topic};
 
 /// What one replica keeps in memory. Each part is filled on first use.
 pub struct State {
-    sealer: seal::Sealer,
+    pub sealer: seal::Sealer,
     holders: holder::Holders,
     pub ledgers: ledger::Ledgers,
 }

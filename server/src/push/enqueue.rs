@@ -70,7 +70,7 @@ async fn devices(store: &mut Store, person: &str, topic: &Topic) -> Result<Vec<S
     store.sql(find).text(person).bind(now()).flag(!topic.approval_id.is_empty()).values().await
 }
 
-async fn approvers(app: &App, tenant: &TenantId, session: &str) -> Result<Vec<String>> {
+pub async fn approvers(app: &App, tenant: &TenantId, session: &str) -> Result<Vec<String>> {
     let store = &mut app.db.read(tenant).await?;
     let Some(session) = Session::find(store, session).await? else { return Ok(Vec::new()) };
     let nodes = nodes::enrolled(app, store).await?;

@@ -11,7 +11,7 @@ use tonic::{Request, Response};
 
 pub use self::{
     deliver::Deliver,
-    enqueue::{Enqueue, remind},
+    enqueue::{Enqueue, approvers, remind},
 };
 use self::{enqueue::Topic, target::Target, vapid::Identity};
 use crate::{

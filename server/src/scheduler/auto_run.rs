@@ -79,6 +79,9 @@ pub async fn reconsider(store: &mut Store, record: &mut Record) -> Result<()> {
 
 async fn is_wanted(store: &mut Store, task: &Task) -> Result<bool> {
     let has_agent = !task.agent_id.is_empty();
+    if task.is_conversation() {
+        return Ok(false);
+    }
     if task.auto_start {
         return Ok(true);
     }

@@ -89,6 +89,9 @@ pub async fn store(write: &mut Write, record: Record) -> Result<Task> {
 }
 
 pub async fn apply(write: &mut Write, caller: &Caller, record: &mut Record, action: Action) -> Result<()> {
+    if matches!(action, Action::Triage | Action::Complete | Action::Rate(_)) {
+        crate::chat::require_task(&record.task)?;
+    }
     if let Some(verb) = action.keepers_verb() {
         access::require_keeper(write, caller, &record.task, verb).await?;
     }

@@ -11,7 +11,7 @@ use crate::{
     limits,
 };
 
-const MAX_FILES: usize = 20;
+pub const MAX_FILES: usize = 20;
 const NAME_BYTES: usize = 255;
 
 pub async fn attach(

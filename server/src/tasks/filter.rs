@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// All but the statuses, as `$2` to `$12`. `Filter::bind` fills them in.
-pub const CONDITION: &str = r"deleted = $2 AND (audience = '' OR audience LIKE $3)
+pub const CONDITION: &str = r"deleted = $2 AND kind >= 0 AND (audience = '' OR audience LIKE $3)
     AND ($4 < 0 OR urgency = $4) AND ($5 < 0 OR kind = $5) AND ($6 = '%' OR labels LIKE $6 ESCAPE '\')
     AND ($7 = '*' OR assignee_id = $7) AND ($8 = '*' OR agent_id = $8) AND ($9 = '*' OR parent_id = $9)
     AND ($10 = 0 OR due_rank >= $10) AND ($11 = 0 OR snoozed_until <= $11) AND ($12 = 0 OR snoozed_until > $12)";

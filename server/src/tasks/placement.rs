@@ -17,6 +17,9 @@ pub async fn change(
     record: &mut Record,
     wanted: Placement,
 ) -> Result<()> {
+    if wanted != Placement::default() {
+        crate::chat::require_task(&record.task)?;
+    }
     let (before, is_promised) = (record.task.clone(), record.is_promised());
     let task = &mut record.task;
     if let Some(private) = wanted.private.filter(|&private| private != task.private) {

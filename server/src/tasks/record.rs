@@ -158,7 +158,7 @@ impl Record {
             .bind(&task.assignee_id)
             .bind(&task.parent_id)
             .bind(filter::labels_column(&task.labels))
-            .bind(i64::from(task.kind))
+            .bind(if task.is_conversation() { -1 } else { i64::from(task.kind) })
             .bind(task.snoozed_until)
             .bind(task.priority().urgency())
             .bind(filter::due_rank(&task.due))

@@ -19,6 +19,7 @@ use crate::{
 };
 
 pub async fn start(write: &mut Write, caller: &Caller, record: &mut Record) -> Result<()> {
+    crate::chat::require_task(&record.task)?;
     placement::claim(write, caller, record).await?;
     scheduler::request(write, record, &caller.id).await
 }
@@ -164,6 +165,8 @@ async fn prompt(
         skills,
         base,
         attachments,
+        conversation: record.task.conversation,
+        directory: record.task.directory.clone(),
         agent: Some(Agent { problem: String::new(), ..agent }),
         ..Default::default()
     };
@@ -175,7 +178,7 @@ async fn prompt(
 fn wording(brief: &str, resumed: bool, message: Option<String>) -> String {
     match (resumed, message) {
         (false, None) => brief.to_owned(),
-        (false, Some(message)) => format!("{brief}\n\n{message}"),
+        (false, Some(message)) => joined(brief, &message),
         (true, None) => format!("Continue with this task:\n\n{brief}"),
         (true, Some(message)) => message,
     }

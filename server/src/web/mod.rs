@@ -24,6 +24,7 @@ use belay_proto::{
     tenants_server::TenantsServer, tools_server::ToolsServer, transcripts_server::TranscriptsServer,
     webhooks_server::WebhooksServer,
 };
+use belay_proto::{chat_server::ChatServer, telegram_server::TelegramServer};
 use belay_proto::{
     dashboard_server::DashboardServer, gateway_server::GatewayServer, templates_server::TemplatesServer,
     workflows_server::WorkflowsServer,
@@ -62,6 +63,8 @@ pub fn router(app: &App) -> Router {
         ApprovalsServer,
         AuditServer,
         CatalogServer,
+        ChatServer,
+        TelegramServer,
         DashboardServer,
         WorkflowsServer,
         TemplatesServer,

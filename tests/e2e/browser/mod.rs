@@ -3,6 +3,7 @@
 mod approvals;
 mod board;
 mod catalog;
+mod chat;
 mod connection;
 mod daily;
 mod dashboard;

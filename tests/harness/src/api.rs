@@ -8,6 +8,7 @@ use belay_proto::{
     scheduler_client::SchedulerClient, sign_in_client::SignInClient, tasks_client::TasksClient,
     tenants_client::TenantsClient, transcripts_client::TranscriptsClient,
 };
+use belay_proto::{chat_client::ChatClient, telegram_client::TelegramClient};
 use tonic::{
     Request, Status,
     metadata::AsciiMetadataValue,
@@ -51,6 +52,8 @@ impl Api {
         approvals: ApprovalsClient,
         audit: AuditClient,
         catalog: CatalogClient,
+        chat: ChatClient,
+        telegram: TelegramClient,
         link: LinkClient,
         devices: DevicesClient,
         live: LiveClient,

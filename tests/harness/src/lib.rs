@@ -24,6 +24,7 @@ mod programs;
 mod push;
 mod repo;
 mod steps;
+mod telegram;
 mod wait;
 
 pub use api::{Api, Signed};
@@ -40,4 +41,5 @@ pub use programs::{kill_programs_in, programs_in};
 pub use push::{PushService, Pushed};
 pub use repo::Repo;
 pub use steps::{API_KEY, Pending};
+pub use telegram::{Phone, Shown, Telegram};
 pub use wait::{until, within};

@@ -8,6 +8,7 @@ mod approval;
 mod audit;
 mod board;
 mod catalog;
+mod chat;
 mod dashboard;
 mod door;
 mod drafts;

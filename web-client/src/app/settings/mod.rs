@@ -11,6 +11,7 @@ mod notifications;
 mod policy;
 mod secrets;
 mod sources;
+mod telegram;
 mod webhooks;
 mod workspaces;
 
@@ -26,6 +27,7 @@ pub fn screen() -> AnyView {
     let has_node = || STORE.own_node().is_some() && STORE.role() != Role::Viewer;
     let sections = vec![
         notifications::notifications(),
+        when(|| STORE.role() != Role::Viewer, telegram::telegram),
         when(has_node, || (secrets::secrets(), policy::policy(), grants::grants()).into_any()),
         when(has_node, || (forges::forges(), sources::sources(), workspaces::workspaces()).into_any()),
         nodes::nodes(),

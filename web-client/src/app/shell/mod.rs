@@ -78,6 +78,7 @@ fn screens() -> AnyView {
                     <Route path=path!("/deleted") view=board::deleted />
                     <Route path=path!("/tasks/:id") view=task::screen />
                     <Route path=path!("/inbox") view=inbox::screen />
+                    <Route path=path!("/chat") view=super::chat::screen />
                     <Route path=path!("/workflows") view=workflows::screen />
                     <Route path=path!("/dashboard") view=dashboard::screen />
                     <Route path=path!("/setup") view=setup::screen />

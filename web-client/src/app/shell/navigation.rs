@@ -29,6 +29,7 @@ pub const PAGES: &[Page] = &[
     Page { on_phone: true, ..page("/", "Board", Icon::Board, 'b') },
     Page { on_phone: true, ..page("/inbox", "Inbox", Icon::Inbox, 'i') },
     Page { on_phone: true, ..page("/agents", "Agents", Icon::Agent, 'a') },
+    page("/chat", "Chat", Icon::Chat, 't'),
     page("/workflows", "Workflows", Icon::Play, 'w'),
     page("/dashboard", "Dashboard", Icon::Chart, 'd'),
     page("/schedule", "Schedule", Icon::Clock, 'q'),

@@ -19,8 +19,9 @@ use crate::{
 const TASKS_SHOWN: usize = 20;
 /// What the screen behind the palette offers as a whole.
 const SCREEN_BUTTONS: &str = "main > .bar button";
-const SETTINGS: [&str; 12] = [
+const SETTINGS: [&str; 13] = [
     "Notifications",
+    "Telegram",
     "Secrets",
     "Policy",
     "Grants",
@@ -90,7 +91,7 @@ fn choices(query: &str) -> Vec<Choice> {
 
     let tasks = STORE.tasks.read_untracked();
     let is_meant = |task: &&Task| !task.deleted && (fits(&task.title) || task.id.starts_with(query.trim()));
-    let mut found: Vec<_> = tasks.values().filter(is_meant).collect();
+    let mut found: Vec<_> = tasks.values().filter(|task| !task.is_conversation()).filter(is_meant).collect();
     found.sort_by_key(|task| Reverse(task.updated_at));
     choices.extend(found.into_iter().take(TASKS_SHOWN).map(|task| Choice {
         mark: Mark::Status(task.status()),

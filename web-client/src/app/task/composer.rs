@@ -1,6 +1,6 @@
 //! Follow-up messages, which steer the running turn or wait for its end.
 
-use belay_proto::{QueuedMessage, QueuedRef, SendMessage};
+use belay_proto::{ChatMessage, QueuedMessage, QueuedRef, SendMessage};
 use leptos::prelude::*;
 use web_sys::{ClipboardEvent, DragEvent, KeyboardEvent};
 
@@ -28,8 +28,13 @@ pub fn composer(open: Open) -> AnyView {
         }
         open.scroll.stick();
         job.run(async move {
-            let text = files::attach(&task, &chosen, &typed).await?;
-            change_task(method, &SendMessage { id: task.id.clone(), text }).await?;
+            if let Some(talk) = open.talk.filter(|_| method == STEER) {
+                let files = files::read_all(&chosen).await?;
+                talk.say(ChatMessage { text: typed.clone(), files, ..Default::default() }).await?;
+            } else {
+                let text = files::attach(&task, &chosen, &typed).await?;
+                change_task(method, &SendMessage { id: task.id.clone(), text }).await?;
+            }
             files.remove(&chosen);
             drafts::forget(&task.id);
             // What was typed while this was on its way stays.

@@ -24,6 +24,7 @@ use super::{
     address,
     api::change_task,
     approval,
+    chat::{self, Talk},
     store::STORE,
     widgets::{Icon, Job, Tone, button, empty, loading, notice, status_icon, when},
 };
@@ -46,6 +47,8 @@ struct Open {
     /// The session and row that a search is to show.
     sought: RwSignal<Option<(String, Key)>>,
     action: Job,
+    /// Only in a conversation.
+    talk: Option<Talk>,
 }
 
 impl Open {
@@ -88,7 +91,16 @@ fn find(id: String) -> AnyView {
     });
     let found = Memo::new(move |_| found.get());
     (move || match found.get() {
-        Some(id) => untrack(|| layout(STORE.task(id))),
+        Some(id) => {
+            // A conversation that becomes a task is laid out anew.
+            let task = STORE.task(id);
+            let is_conversation = Memo::new(move |_| task.read().is_conversation());
+            (move || {
+                let talk = is_conversation.get().then(|| Talk::new(task.read_untracked().id.clone()));
+                untrack(|| layout(task, talk))
+            })
+            .into_any()
+        }
         None if job.is_running() => loading(),
         None => {
             let back =
@@ -99,15 +111,18 @@ fn find(id: String) -> AnyView {
     .into_any()
 }
 
-fn layout(task: Memo<Task>) -> AnyView {
+fn layout(task: Memo<Task>, talk: Option<Talk>) -> AnyView {
     let open = Open {
         task,
         todos: RwSignal::default(),
         scroll: Scroll::new(),
         sought: RwSignal::default(),
         action: Job::default(),
+        talk,
     };
     let tab = RwSignal::new(Tab::Transcript);
+    let back =
+        if talk.is_some() { ("/chat", "Back to the conversations") } else { ("/", "Back to the board") };
     let pending = move || task.read().pending_approvals;
     let tab_button = move |own: Tab, label: &'static str| {
         let count = when(
@@ -122,7 +137,7 @@ fn layout(task: Memo<Task>) -> AnyView {
     };
     view! {
         <header class="bar">
-            <a class="button quiet square" href=address::href("/") aria-label="Back to the board">{Icon::Back.view()}</a>
+            <a class="button quiet square" href=address::href(back.0) aria-label=back.1>{Icon::Back.view()}</a>
             {move || status_icon(task.read().status())}
             <h1 class="clip grow">{move || task.read().title.clone()}</h1>
             {header_actions(open)}
@@ -135,7 +150,7 @@ fn layout(task: Memo<Task>) -> AnyView {
             <div class="tabs" role="group" aria-label="View">
                 {tab_button(Tab::Transcript, "Transcript")} {tab_button(Tab::Changes, "Changes")} {tab_button(Tab::Details, "Details")}
             </div>
-            {details::details(open)}
+            {talk.map_or_else(|| details::details(open), |talk| chat::aside(task, talk))}
             {conversation(open)}
             {when(move || tab.get() == Tab::Changes, move || changes::changes(task))}
         </div>
@@ -146,6 +161,13 @@ fn layout(task: Memo<Task>) -> AnyView {
 fn header_actions(open: Open) -> Vec<AnyView> {
     fn is(task: &Task, statuses: &[TaskStatus]) -> bool {
         !task.deleted && statuses.contains(&task.status())
+    }
+    if let Some(talk) = open.talk {
+        return vec![
+            open.action("Stop", "", "Tasks/Stop", Task::is_in_hand),
+            when(move || !open.task.read().deleted, move || talk.button("Make it a task", "", "/task")),
+            open.action("Restore", "primary", "Tasks/Restore", |task| task.deleted),
+        ];
     }
     vec![
         open.action("Triage", "", "Tasks/Triage", |task| {
@@ -164,8 +186,11 @@ fn header_actions(open: Open) -> Vec<AnyView> {
 fn conversation(open: Open) -> AnyView {
     let task = open.task;
     let sessions = Memo::new(move |_| task.read().session_ids.clone());
-    let unstarted = || {
-        let text = "Start the task, and what the agent says and does appears here as it happens.";
+    let unstarted = move || {
+        let text = match open.talk {
+            Some(_) => "Write to the agent below. `/help` lists the commands.",
+            None => "Start the task, and what the agent says and does appears here as it happens.",
+        };
         empty(Icon::Agent, "No transcript yet", text, ().into_any())
     };
     let state =
@@ -187,7 +212,7 @@ fn conversation(open: Open) -> AnyView {
         <For each=move || sessions.get() key=String::clone children=move |id| session::session(id, open) />
         {run::errands(open)}
         {activity}
-        {super::catalog::rating(task)}
+        {open.talk.is_none().then(|| super::catalog::rating(task))}
         {approval::cards(task.read_untracked().id.clone())}
     };
     let jump = when(
@@ -198,7 +223,7 @@ fn conversation(open: Open) -> AnyView {
         <section class="conversation" aria-label="Transcript">
             {when(move || !sessions.read().is_empty(), move || tools::tools(open))}
             {open.scroll.view(content.into_any())}
-            <div class="dock">{jump} {when(move || !task.read().deleted, move || composer::composer(open))}</div>
+            <div class="dock">{jump} {open.talk.map(Talk::reply)} {when(move || !task.read().deleted, move || composer::composer(open))}</div>
         </section>
     }
     .into_any()
