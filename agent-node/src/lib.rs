@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod chatgpt;
 pub mod codex_login;
 mod connection_test;
+mod conversation;
 mod error;
 mod forge;
 mod gateway;

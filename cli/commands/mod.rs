@@ -7,6 +7,7 @@ mod audit;
 mod automation;
 mod catalog;
 mod completions;
+mod chat;
 mod config;
 mod dashboard;
 mod demo;
@@ -30,6 +31,7 @@ mod status;
 mod task;
 mod task_tools;
 mod team;
+mod telegram;
 mod webhook;
 mod workspace;
 
@@ -60,6 +62,11 @@ pub enum Command {
     Completions(completions::Completions),
     /// Add a task in the current repository, start it and follow it
     Run(logs::Run),
+    /// Talk to an agent, with no card on the board
+    Chat(chat::Chat),
+    /// Set up the Telegram bot, and link a chat to you
+    #[command(subcommand)]
+    Telegram(telegram::Command),
     /// Print a task's transcript
     Logs(logs::Logs),
     /// Add, steer and review tasks
@@ -153,6 +160,8 @@ impl Command {
             Self::Config(config) => config.run(format),
             Self::Completions(completions) => completions.run(format),
             Self::Run(run) => run.run(format).await,
+            Self::Chat(chat) => chat.run(format).await,
+            Self::Telegram(command) => command.run(&connect().await?, format).await,
             Self::Logs(logs) => logs.run(format).await,
             Self::Task(command) => command.run(format).await,
             Self::Workflow(command) => command.run(format).await,

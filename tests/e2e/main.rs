@@ -6,6 +6,7 @@ mod browser;
 mod catalog;
 #[cfg(target_os = "linux")]
 mod chaos;
+mod chat;
 mod codex;
 mod completions;
 mod conformance;

@@ -19,7 +19,8 @@ macro_rules! seen {
                 AS slice
         FROM task_activity AS activity JOIN tasks ON tasks.tenant_id = $1 AND tasks.id = activity.task_id
         WHERE activity.tenant_id = $1 AND activity.at >= $2 AND activity.at < $3
-            AND $4 IN ('', activity.agent_id) AND $5 IN ('', person_id) AND (audience = '' OR audience LIKE $6)"
+            AND $4 IN ('', activity.agent_id) AND $5 IN ('', person_id) AND (audience = '' OR audience LIKE $6)
+            AND tasks.kind >= 0"
     };
 }
 

@@ -28,6 +28,7 @@ mod push;
 mod repo;
 mod steps;
 mod viewer;
+mod telegram;
 mod wait;
 
 pub use api::{Api, Signed};
@@ -48,4 +49,5 @@ pub use push::{PushService, Pushed};
 pub use repo::Repo;
 pub use steps::{API_KEY, Pending};
 pub use viewer::Viewer;
+pub use telegram::{Phone, Shown, Telegram};
 pub use wait::{until, within};

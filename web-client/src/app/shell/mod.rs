@@ -79,6 +79,7 @@ fn screens() -> AnyView {
                     <Route path=path!("/deleted") view=|| Later::Deleted.view() />
                     <Route path=path!("/tasks/:id") view=task::screen />
                     <Route path=path!("/inbox") view=inbox::screen />
+                    <Route path=path!("/chat") view=super::chat::screen />
                     <Route path=path!("/workflows") view=|| Later::Workflows.view() />
                     <Route path=path!("/dashboard") view=|| Later::Dashboard.view() />
                     <Route path=path!("/setup") view=|| Later::Setup.view() />
