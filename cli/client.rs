@@ -20,6 +20,7 @@ use belay_proto::{
     heartbeats_client::HeartbeatsClient, pull_requests_client::PullRequestsClient,
     task_sources_client::TaskSourcesClient,
 };
+use belay_proto::{plugins_client::PluginsClient, web_tasks_client::WebTasksClient};
 use tonic::{Code, Status};
 
 use crate::{
@@ -70,6 +71,8 @@ impl Client {
         dashboard: DashboardClient,
         workflows: WorkflowsClient,
         templates: TemplatesClient,
+        web_tasks: WebTasksClient,
+        plugins: PluginsClient,
         devices: DevicesClient,
         gateway: GatewayClient,
         heartbeats: HeartbeatsClient,

@@ -32,6 +32,8 @@ pub enum Error {
     Sandbox(#[from] belay_sandbox::Error),
     #[error(transparent)]
     Agent(#[from] belay_adapters::Error),
+    #[error(transparent)]
+    Invalid(#[from] belay_import::Invalid),
     /// Something that a person asked for cannot be done. The text says why, and what to do.
     #[error("{0}")]
     Refused(String),

@@ -20,6 +20,7 @@ mod loopback;
 mod machine;
 mod mcp;
 mod model_proxy;
+mod plugins;
 pub mod policy;
 pub mod programs;
 mod queries;

@@ -42,6 +42,12 @@ pub async fn answer(machine: &Arc<Machine>, sessions: &Sessions, query: Query) -
             Body::Verdict(blocking(move || crate::trial::judge(&machine, call)).await?)
         }
         Asked::WorkspaceSkills(task_id) => Body::Skills(crate::skills::written_in(machine, &task_id).await?),
+        Asked::ReadMarketplace(source) => Body::Listing(crate::plugins::listing(machine, &source).await?),
+        Asked::FetchPlugin(wanted) => Body::Plugin(crate::plugins::plugin(machine, wanted).await?),
+        Asked::ReadMcpFile(sealed) => {
+            let machine = machine.clone();
+            Body::McpFile(blocking(move || crate::mcp::read_file(&machine.vault, &sealed)).await?)
+        }
         Asked::ListSecrets(_) => secrets(),
         Asked::PutSecret(PutSecret { secret, sealed_value }) => {
             change_vault(machine, move |vault| vault.put_secret(secret.unwrap_or_default(), &sealed_value))

@@ -29,6 +29,7 @@ mod status;
 mod task;
 mod task_tools;
 mod team;
+mod web;
 mod webhook;
 mod workspace;
 
@@ -65,6 +66,8 @@ pub enum Command {
     /// Save tasks with parameters, and run them
     #[command(subcommand)]
     Workflow(catalog::workflow::Command),
+    /// Have an agent do something in a browser, by your words or a playbook
+    Web(web::Web),
     /// Install a ready-made set of agents, skills, workflows and a policy
     #[command(subcommand)]
     Template(catalog::template::Command),
@@ -96,6 +99,12 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<catalog::mcp::Command>,
     },
+    /// Add the marketplaces that plugins come from
+    #[command(subcommand)]
+    Marketplace(catalog::marketplace::Command),
+    /// Find, preview and install Claude plugins, for every backend
+    #[command(subcommand)]
+    Plugin(catalog::plugin::Command),
     /// Settle conflicting edits of agents, skills, MCP servers and the team's policy
     #[command(subcommand)]
     Catalog(catalog::conflicts::Command),
@@ -152,6 +161,7 @@ impl Command {
             Self::Logs(logs) => logs.run(format).await,
             Self::Task(command) => command.run(format).await,
             Self::Workflow(command) => command.run(format).await,
+            Self::Web(web) => web.run(&connect().await?, format).await,
             Self::Template(command) => command.run(&connect().await?, format).await,
             Self::Setup => setup::run(&connect().await?, format).await,
             Self::Dashboard(dashboard) => dashboard.run(&connect().await?, format).await,
@@ -164,6 +174,8 @@ impl Command {
             Self::Skill(command) => command.run(format).await,
             Self::Mcp { command: Some(command) } => command.run(format).await,
             Self::Mcp { command: None } => task_tools::serve().await,
+            Self::Marketplace(command) => command.run(&connect().await?, format).await,
+            Self::Plugin(command) => command.run(&connect().await?, format).await,
             Self::Catalog(command) => command.run(&connect().await?, format).await,
             Self::Accept(accept) => accept.run(format),
             Self::Approvals(list) => list.run(&connect().await?, format).await,

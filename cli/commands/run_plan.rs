@@ -15,6 +15,9 @@ pub struct Flags {
     /// The agent that reviews, if not the task's own
     #[arg(long, value_name = "NAME", requires = "review")]
     reviewer: Option<String>,
+    /// Review, with a browser on the app that the agent leaves running at this address
+    #[arg(long, value_name = "URL")]
+    look_at: Option<String>,
     /// How often the agent may try before a person is called [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     attempts: Option<u32>,
@@ -22,12 +25,15 @@ pub struct Flags {
 
 impl Flags {
     pub fn plan(&self) -> Option<RunPlan> {
-        (self.verify.is_some() || self.review || self.attempts.is_some()).then(|| RunPlan {
-            verify: self.verify.unwrap_or(true),
-            review: self.review,
-            reviewer: self.reviewer.clone().unwrap_or_default(),
-            attempts: self.attempts.unwrap_or_default(),
-        })
+        (self.verify.is_some() || self.review || self.look_at.is_some() || self.attempts.is_some()).then(
+            || RunPlan {
+                verify: self.verify.unwrap_or(true),
+                review: self.review,
+                reviewer: self.reviewer.clone().unwrap_or_default(),
+                attempts: self.attempts.unwrap_or_default(),
+                look_at: self.look_at.clone().unwrap_or_default(),
+            },
+        )
     }
 }
 
@@ -47,6 +53,7 @@ pub fn run_json(task: &Task) -> Option<Value> {
         "phase": run.phase().name(),
         "verified": task.is_verified(),
         "review": run.has_review(),
+        "look_at": task.look_at(),
         "attempt": run.attempt,
         "attempts": run.attempts(),
         "cost_usd": { "implement": run.implement_cost_usd, "review": run.review_cost_usd },

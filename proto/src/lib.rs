@@ -11,6 +11,7 @@ pub mod fold;
 pub mod forge;
 pub mod mcp;
 mod names;
+pub mod plugin;
 pub mod price;
 pub mod review;
 mod run;
@@ -20,6 +21,7 @@ mod task;
 pub mod transition;
 pub mod untrusted;
 pub mod version;
+mod web_task;
 
 pub use generated::*;
 pub use names::UnknownName;

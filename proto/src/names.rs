@@ -8,7 +8,7 @@ use crate::{
     Risk, Role, RunPhase, SessionState, StepOutcome, TaskKind, TaskOrder, TaskStatus, event::Body,
 };
 use crate::{BeatResult, ForgeKind, MergeMethod, Mergeability, PullCheckState, PullState};
-use crate::{GatewayGroup, GatewayKind, GatewayScope};
+use crate::{GatewayGroup, GatewayKind, GatewayScope, PluginPartKind};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{given}` is not one of: {}", .known.join(", "))]
@@ -57,7 +57,7 @@ names!(TaskStatus {
     Failed => "failed",
     Cancelled => "cancelled",
 });
-names!(TaskKind { General => "general", Coding => "coding", Review => "review", Approval => "approval", Manual => "manual" });
+names!(TaskKind { General => "general", Coding => "coding", Review => "review", Approval => "approval", Manual => "manual", Web => "web" });
 names!(GatewayKind { Anthropic => "anthropic", Openai => "openai" });
 names!(GatewayScope { Tenant => "tenant", Person => "person", Task => "task" });
 names!(GatewayGroup { Model => "model", Person => "person", Agent => "agent", Task => "task" });
@@ -77,7 +77,8 @@ names!(OutputKind {
     Currency => "currency",
 });
 names!(Backend { ClaudeCode => "claude-code", Codex => "codex", Opencode => "opencode", Acp => "acp" } else Unspecified);
-names!(ItemKind { Agent => "agent", Skill => "skill", McpServer => "mcp", Policy => "policy", Workflow => "workflow" } else Unspecified);
+names!(ItemKind { Agent => "agent", Skill => "skill", McpServer => "mcp", Policy => "policy", Workflow => "workflow", Plugin => "plugin" } else Unspecified);
+names!(PluginPartKind { Skill => "skill", Command => "command", Agent => "agent", McpServer => "mcp", Files => "files" });
 names!(ParameterKind { Text => "text", Textarea => "textarea", Number => "number", Choice => "choice" });
 names!(PermissionMode { Ask => "ask", Allow => "allow", Plan => "plan" });
 names!(AgentState { Idle => "idle", Working => "working", Error => "error" });

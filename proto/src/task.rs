@@ -1,6 +1,6 @@
 //! What every side needs to know about a task's fields.
 
-use crate::{OutputField, Priority, Task, TaskFile, TaskStatus, task_edit::Field};
+use crate::{OutputField, Priority, Task, TaskFile, TaskKind, TaskStatus, task_edit::Field};
 
 /// The fields that tell an agent what to do, by their names in a task's history.
 const INSTRUCTIONS: &[&str] = &[
@@ -72,7 +72,7 @@ impl Task {
             brief += "\n\nBefore you finish, hand in these results with the `submit_outputs` tool:";
             brief.extend(self.outputs.iter().map(|field| format!("\n- {}", field.definition())));
         }
-        brief
+        brief + &self.browser_terms()
     }
 
     /// What differs from an earlier revision, as the history records it.
@@ -97,7 +97,8 @@ impl Task {
         let plan = self.run.as_ref().and_then(|run| run.plan.as_ref());
         let verification = self.run.as_ref().map(|run| {
             let steps = if run.has_review() { "checks and review" } else { "checks" };
-            format!("{steps}, attempts: {}", run.attempts())
+            let app = self.look_at().map(|address| format!(" of {address}")).unwrap_or_default();
+            format!("{steps}{app}, attempts: {}", run.attempts())
         });
         vec![
             ("title", self.title.clone()),
@@ -132,6 +133,7 @@ impl Task {
 impl Field {
     pub fn instructs_the_agent(&self) -> bool {
         INSTRUCTIONS.contains(&self.name.as_str())
+            || (self.name == "type" && self.after == TaskKind::Web.name())
     }
 }
 

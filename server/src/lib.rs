@@ -21,6 +21,7 @@ mod ids;
 mod limits;
 mod nodes;
 mod outbound;
+mod plugins;
 mod port;
 mod prefix;
 mod privacy;
@@ -43,6 +44,7 @@ mod transcripts;
 mod triage;
 mod wakeups;
 mod web;
+mod web_tasks;
 mod webhooks;
 mod workflows;
 

@@ -10,6 +10,7 @@ mod finding;
 mod footprint;
 mod hosting;
 mod mcp;
+mod plugins;
 mod report;
 mod scheduler;
 mod skills;
@@ -59,6 +60,9 @@ async fn main() {
     }
     if runs("skills") {
         skills::run().await;
+    }
+    if runs("plugins") {
+        plugins::run().await;
     }
     if runs("finding") {
         finding::run().await;

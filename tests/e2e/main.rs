@@ -13,6 +13,7 @@ mod gateway;
 mod hosting;
 mod mcp;
 mod opencode;
+mod plugins;
 mod policy_commands;
 mod push;
 mod restart;

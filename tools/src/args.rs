@@ -61,7 +61,7 @@ pub struct NewTask {
     pub repos: Vec<String>,
     /// critical, high, medium or low.
     pub priority: Option<String>,
-    /// general, coding, review, approval or manual.
+    /// general, coding, review, approval, manual or web.
     #[serde(rename = "type")]
     pub kind: Option<String>,
     #[serde(default)]
@@ -111,7 +111,7 @@ pub struct Edit {
     pub repos: Option<Vec<String>>,
     /// critical, high, medium or low.
     pub priority: Option<String>,
-    /// general, coding, review, approval or manual.
+    /// general, coding, review, approval, manual or web.
     #[serde(rename = "type")]
     pub kind: Option<String>,
     pub add_labels: Vec<String>,

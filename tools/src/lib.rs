@@ -5,7 +5,7 @@ pub mod args;
 mod mcp;
 
 use belay_proto::ErrandPurpose;
-pub use mcp::{Relay, TaskTools};
+pub use mcp::{Relay, TaskTools, tool_list};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;
 

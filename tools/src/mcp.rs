@@ -4,7 +4,7 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+        ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -16,6 +16,15 @@ use crate::{SERVER_NAME, Seat, offered};
 pub trait Relay: Send + Sync + 'static {
     /// `arguments` and the answer are JSON. An error says the cause and the fix.
     fn call(&self, name: String, arguments: String) -> impl Future<Output = Result<String, String>> + Send;
+}
+
+/// A list that is for this client alone, and not to be cached. Older versions of the protocol cannot say so.
+pub fn tool_list(tools: Vec<Tool>, context: &RequestContext<RoleServer>) -> ListToolsResult {
+    let mut list = ListToolsResult::with_all_items(tools);
+    if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
+        (list.ttl_ms, list.cache_scope) = (Some(0), Some(CacheScope::Private));
+    }
+    list
 }
 
 /// It lists its tools by itself, so an agent starts as fast when the server is far, or away.
@@ -35,11 +44,7 @@ impl<R: Relay> ServerHandler for TaskTools<R> {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let mut list = ListToolsResult::with_all_items(offered(self.seat));
-        if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
-            (list.ttl_ms, list.cache_scope) = (Some(0), Some(CacheScope::Private));
-        }
-        Ok(list)
+        Ok(tool_list(offered(self.seat), &context))
     }
 
     async fn call_tool(

@@ -106,6 +106,11 @@ impl Vault {
         self.key.public_key().as_bytes().to_vec()
     }
 
+    /// Opens a text that is not to be kept, such as a file with credentials in it.
+    pub fn unseal(&self, sealed: &[u8]) -> Result<SecretString> {
+        unseal(&self.key, sealed)
+    }
+
     /// Says where the private key is kept.
     pub fn key_store(&self) -> String {
         self.contents().key.describe(&self.dir)
@@ -245,13 +250,16 @@ impl StoredSecret {
     }
 }
 
+fn unseal(key: &SecretKey, sealed: &[u8]) -> Result<SecretString> {
+    let bytes = key.unseal(sealed).map_err(|_| Error::WrongKey)?;
+    Ok(String::from_utf8(bytes).map_err(|_| Error::NotText)?.into())
+}
+
 impl Value {
     fn open(key: &SecretKey, sealed: &[u8]) -> Result<Self> {
         if sealed.len() > MAX_VALUE_BYTES + crypto_box::SEALBYTES {
             return Err(Error::TooLong);
         }
-        let bytes = key.unseal(sealed).map_err(|_| Error::WrongKey)?;
-        let plain = String::from_utf8(bytes).map_err(|_| Error::NotText)?;
-        Ok(Self { sealed: hex::encode(sealed), plain: plain.into() })
+        Ok(Self { sealed: hex::encode(sealed), plain: unseal(key, sealed)? })
     }
 }

@@ -39,7 +39,11 @@ impl Claim {
                 ..documents::read_agent(document).ok()?
             }),
             ItemKind::McpServer => {
-                Some(Self::new(key, item.to_string(), documents::McpServer::read(document).ok()?.document()))
+                let reach = item.origin.as_ref().map(|origin| {
+                    format!("From the plugin `{}`, and given to every agent on this node:\n", origin.plugin)
+                });
+                let settings = documents::McpServer::read(document).ok()?.document();
+                Some(Self::new(key, item.to_string(), reach.unwrap_or_default() + &settings))
             }
             _ => None,
         }
@@ -94,7 +98,8 @@ impl Replica<'_> {
     /// Whether `edit` counts as accepted. The owner's edit carries along whatever the item held before, so it does
     /// not count while any of that waits, or if another person's part in it has never been here to be judged.
     pub(super) fn vouches(self, owner: &str, edit: &Item) -> Result<bool> {
-        if edit.edited_by != owner {
+        // Whoever installs a plugin has not written it.
+        if edit.edited_by != owner || edit.origin.is_some() {
             return Ok(false);
         }
         let held = self.held(&edit.key())?;
@@ -129,7 +134,8 @@ impl Replica<'_> {
             trust_owner && (agent.edited_by.is_empty() || self.vouches(&self.cursor()?.owner_id, &edit)?);
         let mut claims = Vec::from_iter(Claim::of_agent(agent).filter(|_| !trusted));
         let define = |name: &String| self.define(name, &mut claims);
-        let servers = agent.mcp_servers.iter().map(define).collect::<Result<_>>()?;
+        let servers =
+            self.without_disabled(&agent.mcp_servers)?.into_iter().map(define).collect::<Result<_>>()?;
         self.require_accepted(claims).map(|()| servers)
     }
 
@@ -173,7 +179,7 @@ impl Replica<'_> {
     pub(super) fn mcp_server(self, name: &str) -> Result<Option<Item>> {
         for personal in [true, false] {
             let item = self.held(&ItemKey::new(ItemKind::McpServer, name, personal))?;
-            if !item.deleted {
+            if !item.deleted && !item.is_disabled() {
                 return Ok(Some(item));
             }
         }

@@ -1,6 +1,7 @@
 //! The catalog on this machine: a replica, an outbox, and the record of what the owner has accepted.
 
 mod acceptance;
+mod plugins;
 mod replica;
 mod team_policy;
 
@@ -8,7 +9,7 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
@@ -46,13 +47,24 @@ pub(crate) struct Catalog {
     team_policy: Arc<watch::Sender<TeamPolicy>>,
     mcp_changed: watch::Sender<()>,
     skills_changed: watch::Sender<()>,
+    /// How many of the plugins' MCP servers were last seen waiting for acceptance.
+    waiting_servers: AtomicUsize,
     pub outbox_grew: Notify,
 }
 
 impl Catalog {
     pub async fn open(store: Store) -> Result<Self> {
         let (trust_owner, team_policy, mcp_changed, skills_changed, outbox_grew) = Default::default();
-        let catalog = Self { store, trust_owner, team_policy, mcp_changed, skills_changed, outbox_grew };
+        let waiting_servers = AtomicUsize::new(0);
+        let catalog = Self {
+            store,
+            trust_owner,
+            team_policy,
+            mcp_changed,
+            skills_changed,
+            waiting_servers,
+            outbox_grew,
+        };
         catalog.read_policy().await?;
         Ok(catalog)
     }
@@ -90,7 +102,9 @@ impl Catalog {
             .run(Durability::ProcessDeath, move |db| {
                 let mut skills = update.items.iter().filter(|item| item.key().kind() == ItemKind::Skill);
                 let is_held = |item: &Item| {
-                    Replica::new(db).held(&item.key()).is_ok_and(|held| held.digest == item.digest)
+                    Replica::new(db)
+                        .held(&item.key())
+                        .is_ok_and(|held| held.digest == item.digest && held.origin == item.origin)
                 };
                 if update.start_over || !skills.all(is_held) {
                     skills_changed.send_replace(());
@@ -135,6 +149,9 @@ impl Catalog {
             tokio::time::sleep(TICK).await;
             if let Err(error) = self.notice_acceptance().await {
                 tracing::warn!("cannot read the team's policy: {error}");
+            }
+            if let Err(error) = self.notice_accepted_servers().await {
+                tracing::warn!("cannot read the plugins' MCP servers: {error}");
             }
         }
     }

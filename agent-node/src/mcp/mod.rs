@@ -1,12 +1,14 @@
 //! The MCP servers of agents. The node alone talks to them, and serves each session the tools that it may call.
 
 mod browser;
+mod file;
 mod local;
 mod oauth;
 mod proxy;
 pub mod queries;
 mod remote;
 mod start_up;
+mod steps;
 mod team_token;
 mod upstream;
 
@@ -18,16 +20,18 @@ use std::{
 use belay_proto::{
     Agent,
     catalog::documents::McpServer,
-    mcp::{plain_tool_name, tools_of},
+    mcp::{BROWSER, plain_tool_name, tools_of},
 };
 use belay_sandbox::{Cell, HostRequest, Plan};
 use futures::future::join_all;
 use tokio::sync::mpsc;
 
 pub use self::{
+    file::read_file,
     oauth::{SignIns, tokens_in},
     proxy::Proxied,
     start_up::start_up_egress,
+    steps::Step,
 };
 use self::{proxy::Proxy, upstream::Upstream};
 use crate::{loopback::Loopback, machine::Machine};
@@ -58,6 +62,8 @@ pub struct Surroundings {
     pub egress: mpsc::Sender<HostRequest>,
     /// The agent's, whose ports the browser can open.
     pub agent_cell: Weak<Cell>,
+    /// Whether the transcript gets each step of the browser, with a screenshot.
+    pub logs_steps: bool,
 }
 
 impl Surroundings {
@@ -72,6 +78,7 @@ impl Surroundings {
             host_ports: plan.host_ports.clone(),
             egress: plan.egress.clone(),
             agent_cell: Weak::new(),
+            logs_steps: false,
         }
     }
 }
@@ -125,7 +132,8 @@ pub async fn attach(
             format!("The agent's settings name `{name}/{named}`, which is not among the tools of `belay mcp test {name}`.")
         }));
         offer.tools.retain(|tool| agent.has_mcp_tool(&name, &tool.name));
-        loopback.add_mcp(&name, Proxy { upstream, offer, gate: gate.clone() });
+        let logs_steps = around.logs_steps && name == BROWSER;
+        loopback.add_mcp(&name, Proxy { upstream, offer, gate: gate.clone(), logs_steps });
     }
     warnings
 }

@@ -5,15 +5,18 @@ use belay_proto::mcp::plain_tool_name;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
 };
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::upstream::{Offer, Upstream};
+use super::{
+    Step,
+    upstream::{Offer, Upstream},
+};
 
 /// What the proxy has for its session.
 pub enum Proxied {
@@ -21,6 +24,8 @@ pub enum Proxied {
     Call { call: ToolCall, reply: oneshot::Sender<Result<(), String>> },
     /// For the transcript, since agent programs report only the text of a result.
     Image { tool: String, media_type: String, base64: String },
+    /// What the browser did.
+    Step(Step),
 }
 
 const MOST_IMAGES: usize = 4;
@@ -30,6 +35,7 @@ pub struct Proxy {
     /// Without the tools that the agent does not have.
     pub offer: Offer,
     pub gate: mpsc::Sender<Proxied>,
+    pub logs_steps: bool,
 }
 
 impl Proxy {
@@ -44,11 +50,17 @@ impl Proxy {
         let call = ToolCall { tool, input: Value::Object(arguments.clone()) };
         _ = self.gate.send(Proxied::Call { call, reply }).await;
         verdict.await.map_err(|_| "The session has ended.")??;
+        let logged = self.logs_steps.then(|| arguments.clone());
         let result = self.upstream.call(&request.name, arguments).await;
         let result = result.map_err(|failure| format!("The MCP server `{server}` failed: {failure}"))?;
         for image in result.content.iter().filter_map(ContentBlock::as_image).take(MOST_IMAGES) {
             let (media_type, base64) = (image.mime_type.clone(), image.data.clone());
             _ = self.gate.send(Proxied::Image { tool: request.name.to_string(), media_type, base64 }).await;
+        }
+        if let Some(input) = logged
+            && let Some(step) = Step::after(&self.upstream, &request.name, &input, &result).await
+        {
+            _ = self.gate.send(Proxied::Step(step)).await;
         }
         Ok(result)
     }
@@ -67,11 +79,7 @@ impl ServerHandler for Proxy {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let mut list = ListToolsResult::with_all_items(self.offer.tools.clone());
-        if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
-            (list.ttl_ms, list.cache_scope) = (Some(0), Some(CacheScope::Private));
-        }
-        Ok(list)
+        Ok(belay_tools::tool_list(self.offer.tools.clone(), &context))
     }
 
     async fn call_tool(

@@ -103,11 +103,12 @@ async fn test(
         folder: trial.path().join("mcp"),
         cwd: workspace.clone(),
         workspace,
-        read_only: Vec::new(),
+        read_only: crate::plugins::stock(machine).await?.folders,
         writable: Vec::new(),
         host_ports: Vec::new(),
         egress,
         agent_cell: Default::default(),
+        logs_steps: false,
     };
     let outcome = try_out(Upstream::new(machine.clone(), definition, around), call, report).await;
     report.signed_in = oauth::is_signed_in(machine, name);

@@ -68,6 +68,8 @@ pub fn filled_in(
     let variables = server.fill_in(|variable| {
         if variable == WORKSPACE_VARIABLE {
             return Some(workspace.into());
+        } else if variable == belay_proto::plugin::FOLDER_VARIABLE {
+            return Some(crate::plugins::folder(&machine.home).to_string_lossy().into());
         }
         let value = machine.vault.mcp_value(&vault_key(name, variable))?;
         has_credentials = true;
@@ -200,5 +202,30 @@ fn mask_json(masker: &Masker, value: &mut Value) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_images_bytes_stay_whole_and_all_text_around_them_is_masked() {
+        let secret = "QUJDbWFkZXVwMTIzNDU2";
+        let result = |text: &str| {
+            json!({
+                "content": [
+                    {"type": "image", "data": format!("AAAA{secret}AAAA"), "_meta": {"data": text}},
+                    {"type": "image", "data": {"inner": text}},
+                    {"type": "text", "text": text},
+                ],
+                "structuredContent": {"data": text},
+            })
+        };
+        let mut masked = result(secret);
+        mask_json(&Masker::new([secret.into()]), &mut masked);
+        assert_eq!(masked, result("[masked]"));
     }
 }

@@ -169,6 +169,7 @@ impl Session {
     }
 
     pub(super) fn refuse(&mut self, judged: Judged, message: String) {
+        self.note_refused_step(&judged.call);
         match judged.caller {
             Caller::Agent { key, .. } => self.effects.push(Effect::Answer(key, Answer::Deny { message })),
             Caller::Proxy { reply } => self.effects.push(Effect::Connect(reply, Err(message))),

@@ -7,7 +7,7 @@ use std::{
 
 use belay_adapters::{Profile, Setup};
 use belay_gate::{Disk, PolicyFile, Scene};
-use belay_proto::{Agent, Assignment, ErrandAccess, LoginKind, PermissionMode, Secret};
+use belay_proto::{Agent, Assignment, ErrandAccess, LoginKind, PermissionMode, Secret, mcp::BROWSER};
 use belay_sandbox::{Cell, Plan};
 use belay_secrets::Masker;
 use belay_workspace::Workspace;
@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::{
     briefing::system_prompt,
-    errand,
+    browsing, errand,
     live::{Live, Openings, settings_of},
     probe::Probe,
 };
@@ -92,6 +92,10 @@ impl Launch {
         let openings = Openings::of(&policy, &home, repositories);
         std::fs::create_dir_all(&attached).map_err(Error::file(&attached))?;
         let skills = crate::skills::deliver(machine, &self.assignment, &folder, &workspace).await?;
+        let mut plugins = crate::plugins::stock(machine).await?;
+        if !self.assignment.is_read_only() && !self.session_id.is_empty() {
+            plugins.warnings.extend(machine.catalog.add_plugin_servers(&mut mcp_servers).await?);
+        }
         let (egress, hosts) = mpsc::channel(64);
         let mut plan = Plan {
             dir: folder,
@@ -103,6 +107,7 @@ impl Launch {
             command_env: variables.clone(),
             egress,
         };
+        plan.read_only.extend_from_slice(&plugins.folders);
         let read_only = self.assignment.is_read_only();
         if read_only {
             plan.read_only.extend(plan.writable.drain(..).chain([plan.workspace.clone()]));
@@ -110,10 +115,15 @@ impl Launch {
             plan.command_env.clear();
             mcp_servers.clear();
         }
-        let mut around = mcp::Surroundings::of(&plan);
+        let browses = self.assignment.browses;
+        if browses && mcp_servers.iter().all(|server| server.name != BROWSER) {
+            mcp_servers.push(mcp::Definition { name: BROWSER.into(), source: mcp::Source::Browser });
+        }
+        let mut around = mcp::Surroundings { logs_steps: browses, ..mcp::Surroundings::of(&plan) };
         let cell = Arc::new(machine.launcher.cell(plan)?);
         let mut scene = scene(machine, profile, &cell, &workspace, home, attached);
         scene.readable.extend_from_slice(&skills.readable);
+        scene.readable.extend(plugins.folders);
 
         let token = SecretString::from(format!("belay-session-{}", crate::new_id()));
         let (told_to_retry, retry_at) = watch::channel(None);
@@ -130,13 +140,15 @@ impl Launch {
             });
         }
         loopback.add_mcp(belay_tools::SERVER_NAME, task_tools(machine, &self.session_id, &self.assignment));
-        let ((gate, proxied), mut mcp_warnings) = (mpsc::channel(64), Vec::new());
+        let ((gate, proxied), mut mcp_warnings) = (mpsc::channel(64), plugins.warnings);
         if !mcp_servers.is_empty() {
             policy.repositories.extend_from_slice(&repository_policies);
             let grants = machine.grants.for_session(&self.session_id, &workspace.identities);
             let (egress, _starting) = mcp::start_up_egress(policy, grants, scene.clone(), around.egress);
-            (around.egress, around.agent_cell) = (egress, Arc::downgrade(&cell));
-            mcp_warnings = mcp::attach(machine, &agent, mcp_servers, around, gate, &mut loopback).await;
+            // A reviewer's browser opens the app in the sandbox of the work that it reviews.
+            let reviewed = machine.cell(&self.assignment.task_id).filter(|_| read_only);
+            (around.egress, around.agent_cell) = (egress, Arc::downgrade(reviewed.as_ref().unwrap_or(&cell)));
+            mcp_warnings.extend(mcp::attach(machine, &agent, mcp_servers, around, gate, &mut loopback).await);
         }
         let served_mcp = loopback.mcp_servers();
         let port = loopback.serve(cell.take_model_listener(), token.clone());
@@ -172,6 +184,8 @@ impl Launch {
             skills,
             disk: Disk::with_mounts(cell.mounts()),
             knows_nothing: self.resume.is_none(),
+            browses,
+            recap: browsing::recap(machine, &self.assignment).await,
             started_with: (agent, self.assignment.repos.clone()),
             profile,
             metered: gateway.is_some(),

@@ -37,6 +37,10 @@ pub struct Live {
     pub repository_policies: Vec<PolicyFile>,
     /// It has no earlier conversation, and has not been told the task yet.
     pub knows_nothing: bool,
+    /// Whether it was given the browser for its task.
+    pub browses: bool,
+    /// For its first message: what the task has done in an earlier browser.
+    pub recap: Option<String>,
     pub openings: Openings,
     pub started_with: (Agent, Vec<String>),
     pub vault: watch::Receiver<Masker>,
@@ -78,8 +82,9 @@ impl Live {
     pub fn is_outdated(&self, assignment: &Assignment) -> bool {
         self.started_with != (settings_of(assignment), assignment.repos.clone())
             || self.skills.is_outdated(assignment)
+            || self.browses != assignment.browses
             || self.vault.has_changed().unwrap_or(true)
-            || (!self.started_with.0.mcp_servers.is_empty() && self.mcp_edits.has_changed().unwrap_or(true))
+            || self.mcp_edits.has_changed().unwrap_or(true)
     }
 
     /// Returns the newest state to resume from, if the agent reported one on its way out.

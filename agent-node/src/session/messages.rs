@@ -2,7 +2,7 @@
 
 use belay_proto::{UserMessage, event::Body};
 
-use super::{Done, Effect, Process, Session, calls::NODE, launch::Launch};
+use super::{Done, Effect, Process, Session, calls::NODE, launch::Launch, skills::with_skills};
 
 const CARRY_ON: &str = "Carry on where you left off. A call that had no result may or may not have run, so check \
     before you repeat one.";
@@ -56,16 +56,18 @@ impl Session {
             Process::Absent => self.launch(),
             Process::Running(live) => {
                 let (saved, delivery) = (&self.saved, &mut self.delivery);
-                let mut text = saved.unconfirmed[delivery.given..].join("\n\n");
+                let (mut text, called) = with_skills(live, &saved.unconfirmed[delivery.given..]);
                 if std::mem::take(&mut live.knows_nothing) && !text.contains(&saved.assignment.brief) {
                     text = format!("{}\n\n{text}", saved.assignment.brief);
                 }
+                text.extend(live.recap.take());
                 delivery.given = saved.unconfirmed.len();
                 if !delivery.mid_turn {
                     delivery.heard = delivery.given;
                 }
                 delivery.under_way += 1;
                 self.effects.push(Effect::Prompt(text));
+                called.iter().for_each(|call| self.count_skills(call));
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod action;
 mod briefing;
+mod browsing;
 mod calls;
 mod card;
 mod checks;

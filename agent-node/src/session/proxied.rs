@@ -63,15 +63,25 @@ impl Session {
         match proxied {
             Proxied::Call { call, reply } => self.admit(call, reply),
             Proxied::Image { tool, media_type, base64 } => {
-                let mut notice = Notice { text: format!("An image from `{tool}`."), ..Notice::default() };
-                if IMAGE_TYPES.contains(&media_type.as_str()) && base64.len() <= MAX_IMAGE_BYTES {
-                    notice.image_url = format!("data:{media_type};base64,{base64}");
-                } else {
-                    notice.text += " It is too large to keep, or of an unusual kind.";
-                }
-                self.log.add(Body::Notice(notice));
+                self.show_image(format!("An image from `{tool}`."), Some((media_type, base64)))
             }
+            Proxied::Step(step) => self.on_step(step),
         }
+    }
+
+    /// `image` is a media type and base64.
+    pub(super) fn show_image(&mut self, text: String, image: Option<(String, String)>) {
+        let mut notice = Notice { text, ..Notice::default() };
+        match image {
+            Some((kind, base64))
+                if IMAGE_TYPES.contains(&kind.as_str()) && base64.len() <= MAX_IMAGE_BYTES =>
+            {
+                notice.image_url = format!("data:{kind};base64,{base64}");
+            }
+            Some(_) => notice.text += " The image is too large to keep, or of an unusual kind.",
+            None => {}
+        }
+        self.log.add(Body::Notice(notice));
     }
 
     fn admit(&mut self, call: ToolCall, reply: oneshot::Sender<Result<(), String>>) {

@@ -4,6 +4,21 @@ use belay_gate::ToolCall;
 use belay_proto::NoticeLevel;
 
 use super::{Session, live::Live};
+use crate::plugins::Call;
+
+/// The messages as one text, with the instructions of each skill that they call, and those calls.
+pub(super) fn with_skills(live: &Live, messages: &[String]) -> (String, Vec<ToolCall>) {
+    let mut calls = Vec::new();
+    let filled_in = |message: &String| match Call::read(live.skills.folder.as_deref(), message) {
+        Some(Call { skill, text }) => {
+            calls.push(ToolCall { tool: "Skill".into(), input: serde_json::json!({ "skill": skill }) });
+            text
+        }
+        None => message.clone(),
+    };
+    let text = Vec::from_iter(messages.iter().map(filled_in)).join("\n\n");
+    (text, calls)
+}
 
 impl Session {
     pub(super) fn note_missing_skills(&mut self, live: &Live) {

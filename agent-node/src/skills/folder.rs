@@ -23,9 +23,14 @@ pub fn write(parent: &Path, name: &str, content: Content) -> io::Result<()> {
     // The name and the paths come from the server.
     documents::check(&ItemKey::new(ItemKind::Skill, name, false), &content).map_err(io::Error::other)?;
     let document = AttachedFile { path: FILE.into(), data: content.document.into(), executable: false };
-    for file in [document].into_iter().chain(content.files) {
-        let path = parent.join(name).join(&file.path);
-        fs::create_dir_all(path.parent().unwrap_or(parent))?;
+    write_files(&parent.join(name), [document].into_iter().chain(content.files))
+}
+
+/// For files whose paths have been checked.
+pub(crate) fn write_files(folder: &Path, files: impl IntoIterator<Item = AttachedFile>) -> io::Result<()> {
+    for file in files {
+        let path = folder.join(&file.path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
         let mode = if file.executable { 0o777 } else { 0o666 };
         File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(&file.data)?;
     }

@@ -56,7 +56,11 @@ impl Shelf {
             let is_safe = |item: &Item| {
                 [&item.title, &item.digest].iter().all(|part| documents::check_name(part).is_ok())
             };
-            let all = replica.summaries(ItemKind::Skill)?.into_iter().filter(is_safe);
+            let all = replica
+                .summaries(ItemKind::Skill)?
+                .into_iter()
+                .filter(is_safe)
+                .filter(|item| !item.is_disabled());
             let mut selection = Selection::from_iter(all.map(|item| (item.title.clone(), item)));
             let mut missing = Vec::new();
             selection.retain(|name, item| {
@@ -100,6 +104,9 @@ fn listing(shelf: &Path) -> io::Result<HashSet<String>> {
 /// The version appears whole or not at all.
 fn put(shelf: &Path, item: Item) -> io::Result<()> {
     let (draft, slot) = (shelf.join(crate::new_id()), slot(shelf, &item));
-    folder::write_for_agents(&draft, &item.title, item.content.unwrap_or_default())?;
+    let mut content = item.content.unwrap_or_default();
+    content.document =
+        crate::plugins::locate(&content.document, &shelf.with_file_name(""), &slot.join(&item.title));
+    folder::write_for_agents(&draft, &item.title, content)?;
     fs::rename(draft, slot)
 }

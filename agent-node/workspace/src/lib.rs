@@ -30,6 +30,7 @@ mod push;
 mod reach;
 mod record;
 mod refspec;
+mod snapshot;
 mod source;
 mod status;
 mod store;
@@ -50,6 +51,7 @@ pub use history::BETWEEN_TURNS;
 pub use project::{Project, ProjectConfig};
 pub use push::{Push, PushPlan};
 pub use reach::reach;
+pub use snapshot::{is_commit, snapshot};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::{

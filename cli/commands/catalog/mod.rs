@@ -2,8 +2,10 @@
 
 pub mod accept;
 pub mod conflicts;
+pub mod marketplace;
 pub mod mcp;
 pub mod offline_agents;
+pub mod plugin;
 pub mod seen;
 pub mod skill;
 mod skill_folders;
@@ -15,7 +17,7 @@ pub mod template;
 pub mod workflow;
 
 use anyhow::{Result, anyhow, bail};
-use belay_proto::{Content, Empty, Item, ItemKey, ItemKind, proposal::Edit};
+use belay_proto::{Content, Empty, Item, ItemKey, ItemKind, ScopedName, proposal::Edit};
 use clap::Args;
 use serde_json::{Value, json};
 
@@ -51,6 +53,10 @@ async fn save(key: &ItemKey, content: Content, force: bool, format: Format) -> R
 impl Scope {
     fn covers(self, key: &ItemKey) -> bool {
         if key.personal { !self.team } else { !self.personal }
+    }
+
+    fn named(self, name: String) -> ScopedName {
+        ScopedName { name, personal: (self.personal || self.team).then_some(self.personal) }
     }
 
     /// Where a new item goes. Nothing is shared unless that is asked for.
@@ -94,9 +100,7 @@ impl Scope {
 
     async fn list(self, kind: ItemKind, heading: &str, empty: &str, format: Format) -> Result<()> {
         let items = self.items(&mut Source::open().await?, kind).await?;
-        let rows = items
-            .iter()
-            .map(|item| [item.title.clone(), item.key().scope().into(), item.description.clone()]);
+        let rows = items.iter().map(|item| [item.title.clone(), item.standing(), item.description.clone()]);
         format.show(
             items.iter().map(to_json).collect::<Value>(),
             table(["NAME", "SCOPE", heading], rows, empty),
@@ -122,6 +126,8 @@ fn to_json(item: &Item) -> Value {
         "description": item.description,
         "scope": item.key().scope(),
         "revision": item.revision,
+        "plugin": item.origin.as_ref().map(|origin| &origin.plugin),
+        "disabled": item.is_disabled(),
         "counters": item.counters,
     })
 }

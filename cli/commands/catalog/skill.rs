@@ -102,14 +102,7 @@ async fn list(query: &str, scope: Scope, format: Format) -> Result<()> {
     items.retain(|item| item.matches(query));
     let row = |item: &Item| {
         let (uses, confidence) = (item.count(USES).to_string(), format!("{:.2}", item.confidence()));
-        [
-            item.title.clone(),
-            item.key().scope().into(),
-            uses,
-            confidence,
-            item.tags.join(","),
-            item.description.clone(),
-        ]
+        [item.title.clone(), item.standing(), uses, confidence, item.tags.join(","), item.description.clone()]
     };
     let rows =
         table(["NAME", "SCOPE", "USES", "CONFIDENCE", "TAGS", "DESCRIPTION"], items.iter().map(row), empty);

@@ -20,7 +20,7 @@ const MORNING: i8 = 8;
 
 #[derive(Args)]
 pub struct Planning {
-    /// general, coding, review, approval or manual
+    /// general, coding, review, approval, manual or web
     #[arg(long = "type", value_name = "TYPE")]
     kind: Option<TaskKind>,
     /// critical, high, medium or low

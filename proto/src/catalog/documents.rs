@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
 pub use super::mcp_server::McpServer;
-use super::{MAX_CONTENT_BYTES, MAX_DOCUMENT_BYTES, MAX_FILES, MAX_NAME_BYTES, skill, workflow};
+use super::{
+    MAX_CONTENT_BYTES, MAX_DOCUMENT_BYTES, MAX_FILES, MAX_NAME_BYTES, MAX_PLUGIN_FILES, skill, workflow,
+};
 use crate::{Agent, Content, Item, ItemKey, ItemKind, UnknownName};
 
 /// Says what is wrong, and the fix.
@@ -70,11 +72,11 @@ pub fn check_name(name: &str) -> Result<(), Invalid> {
 /// The rules of a policy are the gate's to check.
 pub fn check(key: &ItemKey, content: &Content) -> Result<Heading, Invalid> {
     check_key(key)?;
-    check_size(content)?;
-    if key.kind() != ItemKind::Skill && !content.files.is_empty() {
+    check_size(content, if key.kind() == ItemKind::Plugin { MAX_PLUGIN_FILES } else { MAX_FILES })?;
+    if !matches!(key.kind(), ItemKind::Skill | ItemKind::Plugin) && !content.files.is_empty() {
         return Err(Invalid("only a skill has attached files: remove them".into()));
     }
-    check_paths(content)?;
+    check_paths(content, key.kind())?;
     let mut tags = Vec::new();
     let (title, description) = match key.kind() {
         ItemKind::Agent => {
@@ -91,6 +93,7 @@ pub fn check(key: &ItemKey, content: &Content) -> Result<Heading, Invalid> {
             (key.name.clone(), McpServer::read(&content.document)?.summary())
         }
         ItemKind::Workflow => (key.name.clone(), workflow::read(&content.document)?.description),
+        ItemKind::Plugin => (key.name.clone(), "The folder that its skills or servers refer to".into()),
         ItemKind::Policy | ItemKind::Unspecified => (key.name.clone(), "Applies on every node".into()),
     };
     Ok(Heading {
@@ -101,12 +104,12 @@ pub fn check(key: &ItemKey, content: &Content) -> Result<Heading, Invalid> {
     })
 }
 
-fn check_size(content: &Content) -> Result<(), Invalid> {
+fn check_size(content: &Content, most_files: usize) -> Result<(), Invalid> {
     let total = content.document.len() + content.files.iter().map(|file| file.data.len()).sum::<usize>();
     let problem = if content.document.len() > MAX_DOCUMENT_BYTES {
         format!("the document is larger than {} MiB: shorten it", MAX_DOCUMENT_BYTES >> 20)
-    } else if content.files.len() > MAX_FILES {
-        format!("it has more than {MAX_FILES} files: remove some")
+    } else if content.files.len() > most_files {
+        format!("it has more than {most_files} files: remove some")
     } else if total > MAX_CONTENT_BYTES {
         format!("with its files it is larger than {} MiB: remove the largest", MAX_CONTENT_BYTES >> 20)
     } else {
@@ -116,8 +119,9 @@ fn check_size(content: &Content) -> Result<(), Invalid> {
 }
 
 /// Files get written below a folder, also on file systems that ignore letter case.
-fn check_paths(content: &Content) -> Result<(), Invalid> {
-    let mut taken = HashSet::from([skill::FILE.to_lowercase()]);
+fn check_paths(content: &Content, kind: ItemKind) -> Result<(), Invalid> {
+    let mut taken: HashSet<_> =
+        (kind == ItemKind::Skill).then(|| skill::FILE.to_lowercase()).into_iter().collect();
     for path in content.files.iter().map(|file| &file.path) {
         let bad_part = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
         let problem = if path.len() > 512 || path.contains(|c: char| c.is_control() || c == '\\') {

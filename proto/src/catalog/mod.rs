@@ -7,6 +7,8 @@ pub mod documents;
 pub mod mcp_server;
 pub mod mentions;
 #[cfg(feature = "documents")]
+mod playbook;
+#[cfg(feature = "documents")]
 pub mod skill;
 pub mod sync;
 pub mod usage;
@@ -26,6 +28,7 @@ pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 /// The document with its files. A conflict holds two of these, and must fit in one message.
 pub const MAX_CONTENT_BYTES: usize = 6 << 20;
 pub const MAX_FILES: usize = 500;
+pub const MAX_PLUGIN_FILES: usize = 2000;
 /// In one call.
 pub const MAX_PROPOSALS: usize = 200;
 

@@ -41,7 +41,10 @@ pub fn apply(item: &mut Item, edit: Edit, sequence: u64) {
     item.sequence = sequence;
     let content: Option<Content> = match edit {
         Edit::Put(content) => Some(content),
-        Edit::Delete(_) => None,
+        Edit::Delete(_) => {
+            item.origin = None;
+            None
+        }
         Edit::Count(count) => {
             let counter = item.counters.entry(count.counter).or_default();
             *counter = counter.saturating_add(count.delta);

@@ -1,10 +1,13 @@
 //! A workflow's YAML document, and the task that it makes from values for its parameters.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
-use super::documents::{Invalid, check_name};
+use super::{
+    documents::{Invalid, check_name},
+    playbook::{Phase, Playbook},
+};
 use crate::{CreateTask, Parameter, ParameterKind, Priority, TaskKind, UnknownName, Workflow};
 
 const MAX_PARAMETERS: usize = 32;
@@ -35,6 +38,12 @@ struct Written {
     priority: Option<String>,
     #[serde(rename = "type")]
     kind: Option<String>,
+    #[serde(default)]
+    url: String,
+    #[serde(default)]
+    hints: BTreeMap<String, String>,
+    #[serde(default)]
+    phases: Vec<Phase>,
 }
 
 #[derive(Default, Deserialize)]
@@ -87,8 +96,26 @@ fn unknown(field: &'static str) -> impl Fn(UnknownName) -> Invalid {
 pub fn read(document: &str) -> Result<Workflow, Invalid> {
     let written: Written = serde_saphyr::from_str(document.trim_start_matches('\u{feff}'))
         .map_err(|error| Invalid(format!("the workflow cannot be read: {}", error.without_snippet())))?;
-    let Written { title, description, prompt, parameters, agent, repos, skills, labels, priority, kind } =
-        written;
+    let Written {
+        title,
+        description,
+        mut prompt,
+        parameters,
+        agent,
+        repos,
+        skills,
+        labels,
+        priority,
+        mut kind,
+        ..
+    } = written;
+    let playbook = Playbook { url: written.url, hints: written.hints, phases: written.phases };
+    if !playbook.is_empty() {
+        if !kind.get_or_insert(TaskKind::Web.to_string()).eq_ignore_ascii_case(TaskKind::Web.name()) {
+            return Err(Invalid("`url`, `hints` and `phases` are for the type web: remove `type`".into()));
+        }
+        prompt = format!("{}{}", prompt.trim_end(), playbook.instructions()?).trim_start().to_owned();
+    }
     if title.trim().is_empty() {
         return Err(Invalid("the workflow's `title` is empty: write the title of its tasks".into()));
     } else if parameters.len() > MAX_PARAMETERS {
@@ -207,6 +234,15 @@ mod tests {
             (launch("title: a {{b}}", &[]), "`b` is not a parameter"),
             (launch("title: a\npromt: b", &[]), "promt"),
             (launch("title: a\nparameters: [{name: b}, {name: b}]", &[]), "`b` is there twice"),
+            (launch("title: a\ntype: coding\nurl: b", &[]), "are for the type web"),
+            (
+                launch("title: a\nphases: [{name: b, steps: [{action: jump}]}]", &[]),
+                "step 1 of the phase `b`",
+            ),
+            (
+                launch("title: a\nphases: [{name: b, steps: [{action: type, target: c}]}]", &[]),
+                "give a `value`",
+            ),
             (launch(FILE, &[]), "`package` has no value"),
             (launch(FILE, &[("pakage", "a")]), "use package, tries, to"),
             (launch(FILE, &[("package", "a"), ("tries", "NaN")]), "give a number"),

@@ -68,6 +68,9 @@ pub fn of(path: &str) -> Option<Rule> {
 
         ("Catalog", "List" | "Get" | "Conflicts" | "GetConflict") => Person(Viewer),
         ("Catalog", "Propose" | "Resolve") => Person(Member),
+        ("Plugins", "Marketplaces" | "Search" | "List") => Person(Viewer),
+        ("Plugins", "AddMarketplace" | "RefreshMarketplace" | "RemoveMarketplace") => Person(Member),
+        ("Plugins", "Preview" | "Install" | "Update" | "Switch" | "Uninstall") => Person(Member),
 
         ("PullRequests", "Open" | "Refresh" | "Merge") => Person(Member),
         ("Heartbeats", "Log") => Person(Viewer),
@@ -78,6 +81,7 @@ pub fn of(path: &str) -> Option<Rule> {
 
         ("Dashboard", "Report") | ("Workflows" | "Templates", "List") => Person(Viewer),
         ("Workflows", "Launch") | ("Templates", "Install") => Person(Member),
+        ("WebTasks", "Start") => Person(Member),
 
         ("Approvals", "List") => Person(Viewer),
         ("Approvals", "Decide") => Person(Member),

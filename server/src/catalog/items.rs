@@ -1,6 +1,6 @@
 //! The stored items. A person sees the team's and their own.
 
-use belay_proto::{Empty, Item, ItemKey, ItemPage, ListItems, change};
+use belay_proto::{Empty, Item, ItemKey, ItemOrigin, ItemPage, ListItems, change};
 
 use crate::{
     changes::Write,
@@ -39,6 +39,16 @@ pub async fn put(write: &mut Write, person: &str, mut item: Item) -> Result<()> 
     row.encoded(&item).run().await?;
     let note = "INSERT INTO catalog_changes (tenant_id, position, mark) VALUES ($1, $2, $3)";
     write.sql(note).bind(item.sequence as i64).bind(new_id()).run().await.map(drop)
+}
+
+/// Replicas hear of it, and the item keeps its revision.
+pub async fn set_origin(write: &mut Write, person: &str, key: &ItemKey, origin: ItemOrigin) -> Result<()> {
+    let item = get(write, person, key).await?;
+    if item.origin.as_ref() == Some(&origin) {
+        return Ok(());
+    }
+    let sequence = write.next_position().await? as u64;
+    put(write, person, Item { origin: Some(origin), sequence, ..item }).await
 }
 
 /// Empty if no change has that sequence.

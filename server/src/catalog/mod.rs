@@ -17,7 +17,7 @@ pub use self::{
     author::Author,
     conflicts::keep_for_review,
     edits::{PolicyCheck, edit_now},
-    items::{get, head, owner, summaries, summary},
+    items::{announce, get, head, owner, set_origin, summaries, summary},
     replicas::{follow, take_outbox},
 };
 use crate::{

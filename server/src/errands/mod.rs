@@ -75,6 +75,7 @@ pub async fn start(write: &mut Write, record: &mut Record, order: Order<'_>) -> 
         repos: task.repos.clone(),
         base: task.base.clone(),
         skills: task.skills.clone(),
+        browses: purpose == ErrandPurpose::Review && task.look_at().is_some(),
         agent: Some(Agent { problem: String::new(), ..agent }),
         brief: prompt.clone(),
         errand: Some(ErrandTerms { purpose: purpose.into(), access: access.into() }),

@@ -62,6 +62,9 @@ pub async fn ask(app: &App, tenant: &TenantId, node: &str, query: Query) -> Resu
     let wait = match &query.body {
         Some(belay_proto::query::Body::Git(_)) => GIT_WAIT,
         Some(belay_proto::query::Body::Forge(forge)) if forge.pushes() => GIT_WAIT,
+        Some(belay_proto::query::Body::ReadMarketplace(_) | belay_proto::query::Body::FetchPlugin(_)) => {
+            GIT_WAIT
+        }
         _ => REPLY_WAIT,
     };
     let query = PendingQuery { id: new_id(), query: Some(query) };

@@ -35,8 +35,11 @@ pub async fn plan(store: &mut Store, person: &str, task: &mut Task, mut plan: Ru
     if !plan.reviewer.is_empty() {
         plan.reviewer = agents::find(store, person, &plan.reviewer).await?.id;
     }
+    plan.look_at = tasks::fields::page(&plan.look_at)?;
+    let looks_anew = !plan.look_at.is_empty() && task.look_at() != Some(plan.look_at.as_str());
+    plan.review |= !plan.look_at.is_empty();
     plan.verify |= plan.review;
-    if plan.review && !task.run.as_ref().is_some_and(Run::has_review) {
+    if looks_anew || (plan.review && !task.run.as_ref().is_some_and(Run::has_review)) {
         void_pass(task);
     }
     task.run = plan.verify.then(|| Run { plan: Some(plan), ..task.run.take().unwrap_or_default() });

@@ -87,10 +87,17 @@ fn prompt(task: &Task) -> String {
     let steps = task.run.iter().flat_map(|run| &run.steps);
     let checks =
         steps.rev().find(|step| (step.phase(), step.outcome()) == (RunPhase::Verify, StepOutcome::Passed));
+    let app = task.look_at().map(|address| {
+        format!(
+            " Open {address} with the browser tools, and look at the app as it runs. If nothing answers there, send \
+             the work back."
+        )
+    });
+    let app = app.unwrap_or_default();
     format!(
         "You review another agent's work. You can read it, and can neither change nor run it. Look for what is \
          wrong, missing or unsafe, and for tests or checks that were weakened to pass. Then call submit_review, \
-         which is the only verdict that counts. Send the work back only for what must change.\n\n\
+         which is the only verdict that counts. Send the work back only for what must change.{app}\n\n\
          The task was:\n\n{}\n\nBelay ran the repository's checks:\n\n{}",
         task.brief(),
         checks.map_or("", |step| &step.evidence)

@@ -23,7 +23,7 @@ pub fn description(given: String) -> Result<String> {
 }
 
 pub fn kind(given: i32) -> Result<TaskKind> {
-    let unknown = "the type is unknown: choose general, coding, review, approval or manual";
+    let unknown = "the type is unknown: choose general, coding, review, approval, manual or web";
     given.try_into().map_err(|_| Failure::invalid(unknown))
 }
 
@@ -68,6 +68,18 @@ pub fn snooze(until: i64) -> Result<i64> {
         return Err(Failure::invalid("the snooze time is past, or after the year 9999: give a time to come"));
     }
     Ok(until)
+}
+
+/// A web page's address, or nothing. A refusal does not repeat it, since it may hold a password.
+pub fn page(given: &str) -> Result<String> {
+    limits::line("the address", given.trim(), limits::LINE)?;
+    match Url::parse(given.trim()) {
+        _ if given.trim().is_empty() => Ok(String::new()),
+        Ok(url) if matches!(url.scheme(), "http" | "https") && url.password().is_none() => Ok(url.into()),
+        _ => Err(Failure::invalid(
+            "the address is not a web page's: write http://… or https://…, with no password",
+        )),
+    }
 }
 
 pub fn repos(given: Vec<String>) -> Result<Vec<String>> {

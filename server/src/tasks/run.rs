@@ -164,6 +164,7 @@ async fn prompt(
         skills,
         base,
         attachments,
+        browses: record.task.browses(),
         agent: Some(Agent { problem: String::new(), ..agent }),
         ..Default::default()
     };

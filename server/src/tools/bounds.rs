@@ -32,6 +32,7 @@ pub async fn require_within(store: &mut Store, maker: &Task, task: &Task) -> Res
         _ if task.node_id != maker.node_id => Some("another machine"),
         _ if maker.private && !task.private => Some("a wider audience"),
         _ if !is_subset(&task.repos, &maker.repos) => Some("a repository that yours lacks"),
+        _ if task.browses() && !maker.browses() => Some("a browser"),
         (Some(own), Some(other)) => excess(own, other),
         _ => Some("whichever agent is picked later"),
     };

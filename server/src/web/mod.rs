@@ -32,6 +32,7 @@ use belay_proto::{
     heartbeats_server::HeartbeatsServer, pull_requests_server::PullRequestsServer,
     task_sources_server::TaskSourcesServer,
 };
+use belay_proto::{plugins_server::PluginsServer, web_tasks_server::WebTasksServer};
 use http::{HeaderValue, StatusCode, header};
 use tonic::service::Routes;
 use tonic_web::GrpcWebLayer;
@@ -65,6 +66,8 @@ pub fn router(app: &App) -> Router {
         DashboardServer,
         WorkflowsServer,
         TemplatesServer,
+        WebTasksServer,
+        PluginsServer,
         DevicesServer,
         GatewayServer,
         HeartbeatsServer,

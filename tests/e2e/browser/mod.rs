@@ -11,6 +11,7 @@ mod gateway;
 mod journey;
 mod phone;
 mod planning;
+mod plugins;
 mod review;
 mod runs;
 mod schedule;

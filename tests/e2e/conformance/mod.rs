@@ -7,7 +7,7 @@ use std::fs;
 use belay_harness::{Hold, Signal, kill_programs_in, programs_in, until};
 use rig::{Rig, Step::*};
 
-use crate::assert_has;
+use crate::{assert_has, plugins};
 
 macro_rules! conformance {
     ($($module:ident: $backend:literal [$($also:ident),*];)+) => {$(
@@ -15,6 +15,7 @@ macro_rules! conformance {
             conformance!(@each $backend:
                 streams_and_gates_each_kind_of_call,
                 a_disabled_mcp_tool_cannot_be_called,
+                gets_each_part_of_a_plugin_and_none_of_its_hooks,
                 is_steered_and_interrupted,
                 resumes_after_sigkill_and_runs_nothing_twice
                 $(, $also)*
@@ -101,6 +102,36 @@ async fn streams_and_gates_each_kind_of_call(backend: &str) {
     assert_eq!(spoken(&follower.finish().await.stdout), spoken(&transcript));
     assert_has(belay.said(&task, "text").await, &["The first half, and the second.", "All done."]);
     assert_has(belay.said(&task, "tool_result").await, &["\n0", "Blue"]);
+}
+
+async fn gets_each_part_of_a_plugin_and_none_of_its_hooks(backend: &str) {
+    let rig = Rig::new(backend).await;
+    let belay = &rig.belay;
+    plugins::install_kit(belay, &plugins::acme(belay)).await;
+    plugins::accept_server(belay).await;
+    rig.add_agent(&[]).await;
+    let task = rig.start(&[Mcp("kit-motto", "recite", ""), Say("Recited.")], &[("README.md", "")]).await;
+    belay.cli(&["approve", &rig.approval("mcp__kit-motto__recite").await]).ok().await;
+    belay.until_status(&task, "ready_for_review").await;
+
+    let folder = fs::read_dir(belay.belay_home().join("plugins")).unwrap().next().unwrap().unwrap().path();
+    let script = folder.join("greet.sh").display().to_string();
+    rig.send(&task, &[Run(&format!("sh {script}")), Say("Greeted.")]).await;
+    belay.until_says(&task, "Greeted.").await;
+    belay.until_status(&task, "ready_for_review").await;
+    assert_has(belay.said(&task, "tool_result").await, &["the first motto", "greeted-by-its-script"]);
+    assert!(!belay.worktree(&task).await.join("hooked").exists());
+
+    for (call, instructions) in
+        [("/kit:greet Ada", format!("Greet Ada by {script}")), ("/kit-critic", "Be strict.".into())]
+    {
+        belay.cli(&["task", "send", &task, call]).ok().await;
+        until(call, async || rig.heard(&task).await.contains(&instructions).then_some(())).await;
+    }
+    // The scripted agent has no model to list skills to.
+    if backend != "acp" {
+        assert_has(rig.heard(&task).await, &["Takes notes of a meeting.", "Finds faults in a greeting."]);
+    }
 }
 
 async fn a_disabled_mcp_tool_cannot_be_called(backend: &str) {

@@ -7,7 +7,7 @@ use super::{call, equip, script};
 use crate::{assert_has, machine};
 
 /// Serves a form in the background, and writes down what is submitted.
-const APP: &str = r#"
+pub const APP: &str = r#"
 if (process.send) {
   require("http").createServer((request, response) => {
     if (request.method === "POST") require("fs").appendFileSync("orders.txt", request.url + "\n");
@@ -19,11 +19,14 @@ if (process.send) {
   require("child_process").fork(__filename, {stdio: "ignore", detached: true}).on("message", () => process.exit());
 }"#;
 
+pub fn browser(tool: &str, arguments: serde_json::Value) -> serde_json::Value {
+    call("browser", &format!("browser_{tool}"), arguments)
+}
+
 #[tokio::test]
 async fn the_browser_looks_at_the_sandboxs_app_freely_and_submits_only_what_is_approved() {
     let belay = machine().up().await;
     equip(&belay, &["browser"]).await;
-    let browser = |tool: &str, arguments| call("browser", &format!("browser_{tool}"), arguments);
     let steps = [
         json!({"run": "node app.js"}),
         browser("navigate", json!({"url": "http://localhost:4173/"})),

@@ -5,6 +5,7 @@ mod import;
 mod local;
 mod provider;
 mod remote;
+mod web_task;
 
 use belay_harness::Belay;
 use serde_json::{Value, json};

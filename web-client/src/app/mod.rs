@@ -14,6 +14,7 @@ mod drafts;
 mod forge;
 mod inbox;
 mod live;
+mod plugins;
 mod push;
 mod schedule;
 mod settings;

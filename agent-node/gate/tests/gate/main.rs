@@ -1,6 +1,7 @@
 //! The gate, tested through its public interface.
 
 mod bash;
+mod browser;
 mod cases;
 mod fixture;
 mod grants;

@@ -1,13 +1,13 @@
 //! `belay mcp`.
 
 mod add;
-mod credentials;
 mod import;
 mod on_node;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use belay_import::credentials;
 use belay_proto::{
     Empty, ItemKind, McpCall,
     catalog::documents::{self, McpServer},

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use crate::app::{
     store::STORE,
-    widgets::{field, select, when},
+    widgets::{field, select, text_input, when},
 };
 
 const VERIFY: &str = "verify";
@@ -17,6 +17,7 @@ pub struct Fields {
     through: RwSignal<String>,
     reviewer: RwSignal<String>,
     attempts: RwSignal<String>,
+    look_at: RwSignal<String>,
     before: StoredValue<RunPlan>,
 }
 
@@ -33,6 +34,7 @@ impl Fields {
             through: RwSignal::new(through.into()),
             reviewer: RwSignal::new(plan.reviewer.clone()),
             attempts: RwSignal::new(plan.attempts.to_string()),
+            look_at: RwSignal::new(plan.look_at.clone()),
             before: StoredValue::new(plan),
         }
     }
@@ -45,6 +47,7 @@ impl Fields {
             review,
             reviewer: if review { self.reviewer.get() } else { String::new() },
             attempts: self.attempts.get().parse().unwrap_or_default(),
+            look_at: if review { self.look_at.get() } else { String::new() },
         };
         Some(plan).filter(|plan| *plan != self.before.get_value())
     }
@@ -60,12 +63,17 @@ impl Fields {
             [(String::new(), "The task's agent".into())].into_iter().chain(agents).collect::<Vec<_>>()
         });
         let reviewer = move || field("Reviewer", "", select("reviewer", reviewers, self.reviewer));
+        let app = move || {
+            let hint = "The reviewer opens it in a browser, in the task's sandbox.";
+            field("App to look at", hint, text_input("url", "look_at", "http://localhost:3000", self.look_at))
+        };
         let details = move || {
             view! {
                 <div class="pair">
                     {field("Attempts", "", select("attempts", counts, self.attempts))}
                     {when(move || *self.through.read() == REVIEW, reviewer)}
                 </div>
+                {when(move || *self.through.read() == REVIEW, app)}
             }
             .into_any()
         };

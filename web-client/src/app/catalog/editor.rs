@@ -41,11 +41,10 @@ pub fn editor(item: Item, screen: Screen) -> AnyView {
         }
     };
     let naming = unnamed.then(|| {
-        let scopes = vec![("personal".into(), "Only you".into()), ("team".into(), "The team".into())];
         view! {
             <div class="pair">
                 {field("Name", "", text_input("text", "name", "", name))}
-                {field("For", "", select("scope", scopes.into(), scope))}
+                {scope_field(scope)}
             </div>
         }
     });
@@ -80,6 +79,12 @@ pub fn editor(item: Item, screen: Screen) -> AnyView {
     dialog(heading, move || screen.editing.set(None), form("stack", save, fields))
 }
 
+/// Its value is `personal` or `team`.
+pub fn scope_field(scope: RwSignal<String>) -> AnyView {
+    let scopes = vec![("personal".into(), "Only you".into()), ("team".into(), "The team".into())];
+    field("For", "", select("scope", scopes.into(), scope))
+}
+
 /// The tombstone that a new item is based on.
 async fn free(key: ItemKey) -> Result<Item, String> {
     let item: Item = call("Catalog/Get", &key).await?;
@@ -92,17 +97,22 @@ async fn free(key: ItemKey) -> Result<Item, String> {
 
 /// An edit that turns out stale goes straight to review.
 pub async fn propose(seen: Item, edit: Edit, screen: Screen) -> Result<(), String> {
+    let outcome = send(seen, edit).await?;
+    close_dialog();
+    if let Some(Outcome::Conflict(id)) = outcome {
+        screen.reviewing.set(Some(call("Catalog/GetConflict", &Ref { id }).await?));
+    }
+    Ok(())
+}
+
+pub async fn send(seen: Item, edit: Edit) -> Result<Option<Outcome>, String> {
     let mut id = [0; 16];
     getrandom::getrandom(&mut id).map_err(|error| error.to_string())?;
     let id = format!("{:032x}", u128::from_le_bytes(id));
     let proposal =
         Proposal { id, key: seen.key, base_revision: seen.revision, edit: Some(edit), ..Default::default() };
     let Receipts { mut receipts } = call("Catalog/Propose", &Proposals { proposals: vec![proposal] }).await?;
-    close_dialog();
-    if let Some(Outcome::Conflict(id)) = receipts.pop().and_then(|receipt| receipt.outcome) {
-        screen.reviewing.set(Some(call("Catalog/GetConflict", &Ref { id }).await?));
-    }
-    Ok(())
+    Ok(receipts.pop().and_then(|receipt| receipt.outcome))
 }
 
 fn template(kind: ItemKind) -> &'static str {

@@ -13,6 +13,12 @@ impl Editor {
         self.0.editing.set(Some(Item::unused(ItemKey::new(kind, "", true))));
     }
 
+    /// The same, beginning with this document.
+    pub fn add_from(self, kind: ItemKind, document: &str) {
+        let content = Some(document.to_owned().into());
+        self.0.editing.set(Some(Item { content, ..Item::unused(ItemKey::new(kind, "", true)) }));
+    }
+
     pub fn open(self, key: ItemKey) {
         open(key, self.0);
     }

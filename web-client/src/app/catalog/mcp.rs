@@ -15,7 +15,7 @@ struct Trial {
     report: RwSignal<Option<McpReport>>,
 }
 
-fn question(name: &str, action: Action) -> query::Body {
+pub fn question(name: &str, action: Action) -> query::Body {
     query::Body::Mcp(McpQuery { name: name.into(), action: Some(action), ..Default::default() })
 }
 
@@ -23,7 +23,7 @@ fn report_in(reply: Option<reply::Body>) -> McpReport {
     if let Some(reply::Body::Mcp(report)) = reply { report } else { McpReport::default() }
 }
 
-fn without_problem(reply: Option<reply::Body>) -> Result<McpReport, String> {
+pub fn without_problem(reply: Option<reply::Body>) -> Result<McpReport, String> {
     let report = report_in(reply);
     if report.problem.is_empty() { Ok(report) } else { Err(report.problem) }
 }

@@ -5,6 +5,7 @@ mod editor;
 pub mod elsewhere;
 mod history;
 mod mcp;
+mod mcp_import;
 mod picker;
 mod rating;
 mod skills;
@@ -14,6 +15,7 @@ use belay_proto::{Conflict, ConflictList, Empty, Item, ItemKey, ItemKind, ItemPa
 use leptos::prelude::*;
 
 pub use self::{
+    editor::scope_field,
     picker::{choice, picker, task_skills},
     rating::rating,
 };
@@ -35,6 +37,7 @@ struct Screen {
     job: Job,
     /// An MCP server's name.
     testing: RwSignal<Option<String>>,
+    importing: RwSignal<bool>,
     editing: RwSignal<Option<Item>>,
     reviewing: RwSignal<Option<Conflict>>,
     /// The skill whose versions are shown.
@@ -75,8 +78,9 @@ pub fn screen() -> AnyView {
     let trial = move || {
         screen.testing.get().map(|name| untrack(|| mcp::trial(name, move || screen.testing.set(None))))
     };
+    let import = move || screen.importing.get().then(|| untrack(|| mcp_import::import(screen.importing)));
     let review = move || screen.reviewing.get().map(|kept| untrack(|| conflict::review(kept, screen)));
-    let content = view! { <div class="column settings">{screen.job.error()} {sections}</div> {editor} {trial} {review} {history} };
+    let content = view! { <div class="column settings">{screen.job.error()} {sections}</div> {editor} {trial} {import} {review} {history} };
     page("Catalog", ().into_any(), content.into_any())
 }
 
@@ -103,7 +107,12 @@ pub async fn items(kind: ItemKind) -> Result<Vec<Item>, CallError> {
     }
 }
 
-fn section(title: &'static str, about: &'static str, action: Option<AnyView>, rows: Vec<AnyView>) -> AnyView {
+pub fn section(
+    title: &'static str,
+    about: &'static str,
+    action: Option<AnyView>,
+    rows: Vec<AnyView>,
+) -> AnyView {
     view! {
         <section class="stack" aria-label=title>
             <header class="row"><div class="grow"><h2>{title}</h2><p class="muted">{about}</p></div>{action}</header>
@@ -131,7 +140,10 @@ fn kind_section(kind: ItemKind, items: &[Item], screen: Screen) -> AnyView {
     let mut rows: Vec<_> = of_kind.map(|item| row(item.clone(), screen)).collect();
     let new = move || screen.editing.set(Some(Item::unused(ItemKey::new(kind, "", true))));
     let action = match kind {
-        ItemKind::McpServer => Some(button("Add server", "", new)),
+        ItemKind::McpServer => {
+            let import = button("Import", "", move || screen.importing.set(true));
+            Some((import, button("Add server", "", new)).into_any())
+        }
         ItemKind::Policy if rows.is_empty() => {
             Some(button("Add policy", "", move || open(ItemKey::team_policy(), screen)))
         }
@@ -152,7 +164,7 @@ fn open(key: ItemKey, screen: Screen) {
 fn row(item: Item, screen: Screen) -> AnyView {
     let key = item.key();
     let title = if key.kind() == ItemKind::Policy { "policy.yaml".into() } else { item.title.clone() };
-    let (scope, name) = (badge(Tone::Plain, key.scope()), key.name.clone());
+    let (scope, name) = (badge(Tone::Plain, &item.standing()), key.name.clone());
     let test = (key.kind() == ItemKind::McpServer)
         .then(|| button("Test", "small", move || screen.testing.set(Some(name.clone()))));
     view! {

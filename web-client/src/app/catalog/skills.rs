@@ -77,7 +77,7 @@ fn row(skill: Item, screen: Screen) -> AnyView {
     }
     let used = (skill.used_at != 0).then(|| (" · last used ", ago(skill.used_at)));
     let marks = Vec::from_iter(
-        [skill.key().scope()]
+        [skill.standing().as_str()]
             .into_iter()
             .chain(skill.tags.iter().map(String::as_str))
             .map(|mark| badge(Tone::Plain, mark)),

@@ -84,6 +84,7 @@ fn screens() -> AnyView {
                     <Route path=path!("/schedule") view=schedule::screen />
                     <Route path=path!("/agents") view=agents::screen />
                     <Route path=path!("/catalog") view=catalog::screen />
+                    <Route path=path!("/plugins") view=crate::app::plugins::screen />
                     <Route path=path!("/audit") view=audit::screen />
                     <Route path=path!("/settings") view=settings::screen />
                     <Route path=path!("/join") view=door::join />

@@ -33,6 +33,7 @@ pub const PAGES: &[Page] = &[
     page("/dashboard", "Dashboard", Icon::Chart, 'd'),
     page("/schedule", "Schedule", Icon::Clock, 'q'),
     page("/catalog", "Catalog", Icon::Catalog, 'c'),
+    page("/plugins", "Plugins", Icon::Plug, 'm'),
     page("/audit", "Audit", Icon::Shield, 'u'),
     page("/setup", "Set up", Icon::CircleCheck, 'e'),
     Page { on_phone: true, ..page("/settings", "Settings", Icon::Settings, 's') },

@@ -64,7 +64,8 @@ fn row(session: Session, key: Key) -> AnyView {
         }
         Row::TurnEnd(end) => turn_end(session, key, end),
         Row::Notice(said) if said.image_url.starts_with("data:image/") => {
-            view! { <img class="picture" src=said.image_url alt=said.text.replace('`', "") /> }.into_any()
+            let picture = view! { <img class="picture" src=said.image_url alt="What the tool showed" /> };
+            view! { <div class="stack">{notice(Tone::Plain, &said.text)} {picture}</div> }.into_any()
         }
         Row::Notice(said) => match said.level() {
             NoticeLevel::Info => notice(Tone::Plain, &said.text),

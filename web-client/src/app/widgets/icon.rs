@@ -30,6 +30,7 @@ pub enum Icon {
     Key,
     OneBar,
     Play,
+    Plug,
     Search,
     Settings,
     Shield,
@@ -77,6 +78,7 @@ impl Icon {
             Self::Key => "M5.2 8a2.8 2.8 0 1 0 .01 0M7.3 8.7 13.2 2.8M11.2 4.8l2 2",
             Self::OneBar => "M3.5 12.5v-2.5M8 12.5v0M12.5 12.5v0",
             Self::Play => "M4.5 2.8v10.4L13 8z",
+            Self::Plug => "M6 2v3M10 2v3M4 5h8v2.5a4 4 0 0 1-8 0zM8 11.5V14",
             Self::Search => "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.4 10.4l3.2 3.2",
             Self::Settings => {
                 "M2 4.8h6.5M12 4.8h2M10.2 3a1.8 1.8 0 1 0 .01 0M2 11.2h2M7.5 11.2H14M5.8 9.4a1.8 1.8 0 1 0 .01 0"

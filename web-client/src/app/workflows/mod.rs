@@ -3,7 +3,7 @@
 mod launch;
 pub mod parameters;
 
-use belay_proto::{Empty, ItemKind, Workflow, WorkflowList};
+use belay_proto::{Empty, ItemKind, TaskKind, Workflow, WorkflowList};
 use leptos::prelude::*;
 
 use super::{
@@ -22,6 +22,18 @@ parameters:
     label: Part of the code
 prompt: |
   Add tests for what {{part}} does that no test covers yet.
+";
+
+const PLAYBOOK: &str = "description: Look up a price.
+title: Price of {{item}}
+parameters:
+  - name: item
+url: https://shop.example.com
+phases:
+  - name: Search
+    steps:
+      - {action: type, target: the search field, value: '{{item}}'}
+      - {action: read, target: the first result, expect: a price}
 ";
 
 pub fn screen() -> AnyView {
@@ -45,13 +57,19 @@ pub fn screen() -> AnyView {
         }
     };
     let form = move || launching.get().map(|it| untrack(|| launch::dialog(it, move || launching.set(None))));
-    let add = button("New workflow", "", move || editor.add(ItemKind::Workflow));
+    let add = (
+        button("New playbook", "quiet", move || editor.add_from(ItemKind::Workflow, PLAYBOOK)),
+        button("New workflow", "", move || editor.add(ItemKind::Workflow)),
+    )
+        .into_any();
     page("Workflows", add, view! { <div class="column">{editor.view()} {list}</div> {form} }.into_any())
 }
 
 fn row(workflow: Workflow, editor: Editor, launching: RwSignal<Option<Workflow>>) -> AnyView {
     let (key, description) = (workflow.key.clone().unwrap_or_default(), workflow.description.clone());
     let (name, label, scope) = (key.name.clone(), key.name.clone(), badge(Tone::Plain, key.scope()));
+    let is_playbook = workflow.task.as_ref().is_some_and(|task| task.kind() == TaskKind::Web);
+    let scope = (scope, is_playbook.then(|| badge(Tone::Plain, "playbook")));
     let edit = button("Edit", "quiet small", move || editor.open(key.clone()));
     let run = button("Run", "small", move || launching.set(Some(workflow.clone())));
     view! {
