@@ -58,7 +58,8 @@ pub async fn agents(scope: &Scope) -> Result<Value> {
 
 pub async fn skills(scope: &Scope) -> Result<Value> {
     let (store, mut listed) = (&mut scope.read().await?, Vec::new());
-    let is_listed = |item: &Item| !item.deleted && (scope.is_private() || !item.key().personal);
+    let is_listed =
+        |item: &Item| !item.deleted && !item.is_disabled() && (scope.is_private() || !item.key().personal);
     let entry = |item: Item| json!({ "name": item.key().name, "description": item.description });
     let mut wanted = ListItems { kind: ItemKind::Skill.into(), after: 0 };
     loop {
