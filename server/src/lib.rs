@@ -23,6 +23,7 @@ mod ids;
 mod limits;
 mod nodes;
 mod outbound;
+mod plugins;
 mod port;
 mod prefix;
 mod privacy;
@@ -45,6 +46,7 @@ mod transcripts;
 mod triage;
 mod wakeups;
 mod web;
+mod web_tasks;
 mod webhooks;
 mod workflows;
 

@@ -12,6 +12,7 @@ mod footprint;
 mod hosting;
 mod load;
 mod mcp;
+mod plugins;
 mod report;
 mod scheduler;
 mod skills;
@@ -66,6 +67,9 @@ async fn main() {
     }
     if runs("skills") {
         skills::run().await;
+    }
+    if runs("plugins") {
+        plugins::run().await;
     }
     if runs("finding") {
         finding::run().await;

@@ -184,6 +184,7 @@ async fn prompt(
         subtask_ids: scheduler::subtask_ids(write, &record.task).await?,
         conversation: record.task.conversation,
         directory: record.task.directory.clone(),
+        browses: record.task.browses(),
         agent: Some(Agent { problem: String::new(), ..agent }),
         ..Default::default()
     };

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use wasm_split_helpers::{SplitLoaderError, wasm_split};
 
 use super::{
-    agents, audit, board, catalog, dashboard,
+    agents, audit, board, catalog, dashboard, plugins,
     schedule::{
         self,
         recurrence_form::{Source, recurrence_form},
@@ -28,6 +28,7 @@ pub enum Later {
     Changes(Memo<Task>),
     Dashboard,
     Deleted,
+    Plugins,
     RawOutput(Memo<Task>),
     /// The dialog that makes a task recur, and whether it is open.
     Repeat(Memo<Task>, RwSignal<bool>),
@@ -50,6 +51,7 @@ fn drawer() -> Result<Drawer, SplitLoaderError> {
         Later::Changes(task) => task::changes::changes(task),
         Later::Dashboard => dashboard::screen(),
         Later::Deleted => board::deleted(),
+        Later::Plugins => plugins::screen(),
         Later::RawOutput(task) => task::raw::sessions(task.get_untracked()),
         Later::Repeat(task, is_open) => {
             recurrence_form(Source::Task(task.get_untracked().id), move || is_open.set(false))

@@ -17,6 +17,7 @@ mod inbox;
 mod lasting;
 mod later;
 mod live;
+mod plugins;
 mod push;
 mod schedule;
 mod settings;

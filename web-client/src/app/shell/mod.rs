@@ -86,6 +86,7 @@ fn screens() -> AnyView {
                     <Route path=path!("/schedule") view=|| Later::Schedule.view() />
                     <Route path=path!("/agents") view=|| Later::Agents.view() />
                     <Route path=path!("/catalog") view=|| Later::Catalog.view() />
+                    <Route path=path!("/plugins") view=|| Later::Plugins.view() />
                     <Route path=path!("/audit") view=|| Later::Audit.view() />
                     <Route path=path!("/settings") view=|| Later::Settings.view() />
                     <Route path=path!("/join") view=door::join />
