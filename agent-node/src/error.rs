@@ -27,6 +27,8 @@ pub enum Error {
     #[error(transparent)]
     Vault(#[from] belay_secrets::Error),
     #[error(transparent)]
+    Voice(#[from] belay_voice::Error),
+    #[error(transparent)]
     Workspace(#[from] belay_workspace::Error),
     #[error(transparent)]
     Sandbox(#[from] belay_sandbox::Error),

@@ -31,6 +31,7 @@ mod settings;
 pub mod skills;
 mod store;
 mod trial;
+mod voice;
 
 use std::{
     path::{Path, PathBuf},
@@ -48,6 +49,7 @@ pub use loopback::bridge::run as bridge_mcp;
 use machine::Machine;
 use router::Router;
 pub use settings::Settings;
+pub use voice::run_worker as run_voice_worker;
 
 pub struct Config {
     /// `BELAY_HOME`, as an absolute path.

@@ -37,6 +37,7 @@ pub struct Machine {
     pub skills: crate::skills::Shelf,
     pub gateway: crate::gateway::Gateway,
     pub grants: Grants,
+    pub voice: crate::voice::Voice,
     pub limits: Limits,
     /// Held while a subscription's tokens are renewed.
     pub renewal: tokio::sync::Mutex<()>,
@@ -87,6 +88,7 @@ impl Machine {
             key_store: vault.key_store(),
             programs: programs::find(),
             logins: vault.login_ids(),
+            voice_model: crate::voice::model_name(&home),
             delegates: settings
                 .delegates
                 .to_lowercase()
@@ -111,6 +113,7 @@ impl Machine {
             outbox_grew: Notify::new(),
             audit_grew: Notify::new(),
             limits: Limits::default(),
+            voice: Default::default(),
             renewal: Default::default(),
             mcp_sign_ins: Default::default(),
             idle: Idle::default(),

@@ -42,6 +42,7 @@ pub async fn answer(machine: &Arc<Machine>, sessions: &Sessions, query: Query) -
             Body::Verdict(blocking(move || crate::trial::judge(&machine, call)).await?)
         }
         Asked::WorkspaceSkills(task_id) => Body::Skills(crate::skills::written_in(machine, &task_id).await?),
+        Asked::Voice(query) => return crate::voice::answer(machine, query).await,
         Asked::ListSecrets(_) => secrets(),
         Asked::PutSecret(PutSecret { secret, sealed_value }) => {
             change_vault(machine, move |vault| vault.put_secret(secret.unwrap_or_default(), &sealed_value))

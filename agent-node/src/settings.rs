@@ -28,6 +28,10 @@ pub struct Settings {
     pub idle_processes: usize,
     /// How long the workspace of a finished task stays.
     pub workspace_keep_secs: u64,
+    /// The language of dictation: a code such as `de`, or `auto`.
+    pub voice_language: String,
+    /// How long the speech model stays loaded after its last use.
+    pub voice_idle_secs: u64,
     /// The AI approver is off while this is empty.
     pub approver_model: String,
     pub approver_base_url: String,
@@ -52,6 +56,8 @@ impl Default for Settings {
             idle_release_secs: 1800,
             idle_processes: 4,
             workspace_keep_secs: 7 * 24 * 3600,
+            voice_language: "auto".into(),
+            voice_idle_secs: 300,
             approver_model: String::new(),
             approver_base_url: "https://api.anthropic.com".into(),
             approver_secret: "approver".into(),

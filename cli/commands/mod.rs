@@ -29,6 +29,7 @@ mod status;
 mod task;
 mod task_tools;
 mod team;
+mod voice;
 mod webhook;
 mod workspace;
 
@@ -80,6 +81,9 @@ pub enum Command {
     /// Share model providers without sharing their keys, see usage, and set budgets
     #[command(subcommand)]
     Gateway(gateway::Command),
+    /// Install a speech model, transcribe a file, or open the microphone of your browser
+    #[command(subcommand)]
+    Voice(voice::Command),
     /// Send signed events to other systems
     #[command(subcommand)]
     Webhook(webhook::Command),
@@ -158,6 +162,7 @@ impl Command {
             Self::Queue(queue) => queue.run(&connect().await?, format).await,
             Self::Recurring(command) => command.run(&connect().await?, format).await,
             Self::Gateway(command) => command.run(&connect().await?, format).await,
+            Self::Voice(command) => command.run(format).await,
             Self::Webhook(command) => command.run(&connect().await?, format).await,
             Self::Forge(command) => command.run(&connect().await?, format).await,
             Self::Agent(command) => command.run(format).await,

@@ -20,6 +20,7 @@ mod task;
 pub mod transition;
 pub mod untrusted;
 pub mod version;
+mod voice;
 
 pub use generated::*;
 pub use names::UnknownName;

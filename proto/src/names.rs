@@ -8,7 +8,7 @@ use crate::{
     Risk, Role, RunPhase, SessionState, StepOutcome, TaskKind, TaskOrder, TaskStatus, event::Body,
 };
 use crate::{BeatResult, ForgeKind, MergeMethod, Mergeability, PullCheckState, PullState};
-use crate::{GatewayGroup, GatewayKind, GatewayScope};
+use crate::{GatewayGroup, GatewayKind, GatewayScope, VoiceMode};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{given}` is not one of: {}", .known.join(", "))]
@@ -47,6 +47,7 @@ macro_rules! names {
     };
 }
 
+names!(VoiceMode { Dictation => "dictation", Conversation => "conversation", Command => "command" });
 names!(TaskStatus {
     NotStarted => "not_started",
     Triaging => "triaging",

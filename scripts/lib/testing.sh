@@ -84,6 +84,30 @@ set_up_litellm() {
     touch "$prefix/installed"
 }
 
+# The smallest speech model, which the voice tests and benchmark run.
+set_up_whisper() {
+    export BELAY_TEST_WHISPER=$cache/whisper-tiny
+    local revision=169d4a4341b33bc18d8881c4b69c2e104e1cc0af file
+    mkdir -p "$BELAY_TEST_WHISPER"
+    for file in config.json generation_config.json tokenizer.json model.safetensors; do
+        [[ ! -f $BELAY_TEST_WHISPER/$file ]] || continue
+        say "fetching $file of openai/whisper-tiny into $BELAY_TEST_WHISPER"
+        curl -fsSL --retry 3 -o "$BELAY_TEST_WHISPER/partial" \
+            "${HF_ENDPOINT:-https://huggingface.co}/openai/whisper-tiny/resolve/$revision/$file"
+        mv "$BELAY_TEST_WHISPER/partial" "$BELAY_TEST_WHISPER/$file"
+    done
+}
+
+# The recogniser that the benchmark holds voice against.
+set_up_faster_whisper() {
+    local prefix=$cache/faster-whisper pins=(faster-whisper==1.2.1 ctranslate2==4.9.5 safetensors==0.8.0)
+    export BELAY_BENCH_FASTER_WHISPER=$prefix/bin/python
+    [[ ! -f $prefix/checked || $(<"$prefix/checked") != "${pins[*]}" ]] || return 0
+    python3 -m venv "$prefix" || die "the benchmark needs Python 3 with venv; install it, then run this again"
+    "$prefix/bin/pip" install --quiet "${pins[@]}" >&2
+    echo "${pins[*]}" >"$prefix/checked"
+}
+
 # The accessibility rules that the browser tests hold each screen to.
 set_up_axe() {
     local version=4.14.1 prefix=$cache/axe
@@ -146,7 +170,7 @@ start_postgres() {
 set_up_testing() {
     set_up_build
     install_sandbox || die "the tests need bubblewrap; install it, then run this again"
-    require npm chromedriver rg git-lfs openssl
+    require npm chromedriver rg git-lfs openssl curl espeak-ng
     # Debian keeps nginx in a folder that only root has on PATH.
     PATH=$PATH:/usr/sbin require nginx
     have chromium-browser || require chromium
@@ -154,6 +178,7 @@ set_up_testing() {
     set_up_mcp_server
     set_up_oidc_provider
     set_up_axe
+    set_up_whisper
     set_up_sdks
     start_postgres
 }

@@ -46,6 +46,7 @@ pub fn watch(app: &App, caller: &Caller) -> impl Stream<Item = Change> + use<> {
         let visible = match &mut change.body {
             Some(Body::Task(task)) => admits(&audience(task), &person),
             Some(Body::Approval(approval)) => admits(&approval.audience, &person),
+            Some(Body::VoiceToggle(toggle)) => toggle.person_id == person,
             Some(Body::Agents(list)) => {
                 list.agents.retain(|agent| agent.is_for(&person));
                 true

@@ -60,7 +60,7 @@ fn about(belay: &Belay, file: &str) -> String {
     fs::read_to_string(format!("/proc/{}/{file}", belay.process().pid())).unwrap()
 }
 
-fn memory(belay: &Belay) -> String {
+pub fn memory(belay: &Belay) -> String {
     let status = about(belay, "status");
     let mebibytes = |field| mebibytes(&status, field);
     format!("{:.1} MiB resident, {:.1} MiB of it private", mebibytes("VmRSS:"), mebibytes("RssAnon:"))

@@ -15,6 +15,7 @@ mod scheduler;
 mod skills;
 mod streaming;
 mod verdicts;
+mod voice;
 mod worktrees;
 mod wrapper;
 
@@ -50,6 +51,9 @@ async fn main() {
     }
     if runs("verdicts") {
         verdicts::run().await;
+    }
+    if runs("voice") {
+        voice::run().await;
     }
     if runs("worktrees") {
         worktrees::run().await;

@@ -12,6 +12,7 @@ pub mod markdown;
 pub mod plain;
 pub mod transcript;
 pub mod visible;
+pub mod voice;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -5,6 +5,7 @@ mod link;
 mod owners;
 mod presence;
 pub mod queries;
+mod voice;
 
 use belay_proto::{
     AskNode, DiffQuery, Empty, Node, NodeList, Query, Ref, Reply, Role, nodes_server::Nodes, query::Body,
@@ -38,6 +39,7 @@ impl Nodes for App {
         let node = authorize(self, &caller, &node_id, &mut query).await?;
         Ok(Response::new(match query {
             Body::Git(action) => crate::review::act(self, &caller.tenant, node, action).await?,
+            Body::Voice(query) => voice::ask(self, &caller, &node, query).await?,
             query => queries::ask(self, &caller.tenant, &node, Query { body: Some(query) }).await?,
         }))
     }

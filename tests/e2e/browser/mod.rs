@@ -17,6 +17,7 @@ mod schedule;
 mod settings;
 mod team;
 mod transcript;
+mod voice;
 
 use belay_harness::{Belay, Browser, Size};
 use serde_json::{Value, json};

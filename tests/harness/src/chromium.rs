@@ -14,6 +14,8 @@ use crate::{Process, until};
 
 pub struct Chromium {
     pub client: Client,
+    /// The WAV file that its microphone plays.
+    pub microphone: PathBuf,
     _driver: Driver,
     folder: TempDir,
 }
@@ -62,10 +64,14 @@ impl Chromium {
         let (driver, port) =
             until("chromedriver to start", async || Driver::start(folder.path()).await).await;
 
+        let microphone = folder.path().join("microphone.wav");
+        let play = format!("--use-file-for-fake-audio-capture={}%noloop", microphone.display());
         let mut args = vec![
             "--headless",
             "--disable-gpu",
             "--disable-quic",
+            "--use-fake-device-for-media-stream",
+            &play,
             "--disable-background-networking",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
         ];
@@ -78,7 +84,7 @@ impl Chromium {
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(serde_json::from_value(capabilities).unwrap());
         let client = builder.connect(&format!("http://127.0.0.1:{port}")).await.expect("Chromium starts");
-        let chromium = Self { client, _driver: driver, folder };
+        let chromium = Self { client, microphone, _driver: driver, folder };
         let downloads = json!({"behavior": "allow", "downloadPath": chromium.download("")});
         chromium.devtools("Browser.setDownloadBehavior", downloads).await;
         chromium

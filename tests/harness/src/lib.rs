@@ -23,6 +23,7 @@ mod process;
 mod programs;
 mod push;
 mod repo;
+mod speech;
 mod steps;
 mod wait;
 
@@ -39,5 +40,6 @@ pub use process::{Output, Process, Signal};
 pub use programs::{kill_programs_in, programs_in};
 pub use push::{PushService, Pushed};
 pub use repo::Repo;
+pub use speech::{Sound, whisper_tiny};
 pub use steps::{API_KEY, Pending};
 pub use wait::{until, within};

@@ -130,6 +130,7 @@ async fn receive(frame: ServerFrame) -> Result<(), CallError> {
             }
             Some(change::Body::Task(task)) => STORE.put_tasks([task]),
             Some(change::Body::Approval(approval)) => STORE.put_approval(approval),
+            Some(change::Body::VoiceToggle(toggle)) => super::voice::toggled(toggle),
             Some(change::Body::Agents(list)) => STORE.agents.set(list.agents),
             Some(change::Body::Catalog(_)) => STORE.catalog.notify(),
             Some(change::Body::Node(node)) => STORE.put_node(node),

@@ -22,6 +22,7 @@ mod shell;
 mod store;
 mod task;
 mod task_list;
+mod voice;
 mod widgets;
 mod workflows;
 
@@ -33,8 +34,9 @@ use wasm_bindgen::prelude::wasm_bindgen;
 fn start() {
     console_error_panic_hook::set_once();
     address::enter_base();
-    // Made outside any component, so that none disposes of its signals.
+    // Made outside any component, so that none disposes of their signals.
     LazyLock::force(&store::STORE);
+    LazyLock::force(&voice::VOICE);
     leptos::mount::mount_to_body(shell::app);
     widgets::ime::guard_forms();
     store::keep_time();

@@ -26,6 +26,7 @@ pub fn screen() -> AnyView {
     let has_node = || STORE.own_node().is_some() && STORE.role() != Role::Viewer;
     let sections = vec![
         notifications::notifications(),
+        when(has_node, super::voice::settings),
         when(has_node, || (secrets::secrets(), policy::policy(), grants::grants()).into_any()),
         when(has_node, || (forges::forges(), sources::sources(), workspaces::workspaces()).into_any()),
         nodes::nodes(),

@@ -13,6 +13,7 @@ use leptos_router::{
 };
 
 pub use self::keys::visible;
+pub use self::navigation::PAGES;
 use super::{
     address, agents, audit, board, catalog, dashboard, door, inbox, live, schedule, settings, setup,
     store::{Link, STORE},
@@ -91,6 +92,7 @@ fn screens() -> AnyView {
                 </FlatRoutes>
             </main>
         </div>
+        {super::voice::overlay(go)}
         {move || overlay.get().map(|shown| untrack(|| dialog(shown, overlay, go)))}
     }
     .into_any()

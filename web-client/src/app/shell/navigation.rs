@@ -64,6 +64,7 @@ pub fn navigation(overlay: RwSignal<Option<Overlay>>) -> AnyView {
                 <span data-narrow>"More"</span>
             </button>
             {PAGES.iter().map(link).collect_view()}
+            {crate::app::voice::buttons()}
             <footer>
                 <div class="clip">{who}</div>
                 <div class="row muted">{own_node}</div>

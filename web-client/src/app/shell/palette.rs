@@ -19,8 +19,9 @@ use crate::{
 const TASKS_SHOWN: usize = 20;
 /// What the screen behind the palette offers as a whole.
 const SCREEN_BUTTONS: &str = "main > .bar button";
-const SETTINGS: [&str; 12] = [
+const SETTINGS: [&str; 13] = [
     "Notifications",
+    "Voice",
     "Secrets",
     "Policy",
     "Grants",

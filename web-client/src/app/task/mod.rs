@@ -195,7 +195,7 @@ fn conversation(open: Open) -> AnyView {
         move || button("Jump to latest", "jump small", move || open.scroll.stick()),
     );
     view! {
-        <section class="conversation" aria-label="Transcript">
+        <section class="conversation" aria-label="Transcript" data-open-task=task.read_untracked().id.clone()>
             {when(move || !sessions.read().is_empty(), move || tools::tools(open))}
             {open.scroll.view(content.into_any())}
             <div class="dock">{jump} {when(move || !task.read().deleted, move || composer::composer(open))}</div>

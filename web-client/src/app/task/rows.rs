@@ -171,6 +171,7 @@ fn settled(request: Request, settlement: Settlement, shown: RwSignal<bool>) -> A
 
 fn turn_end(session: Session, key: Key, end: TurnEnd) -> AnyView {
     let figures = format::turn(&end);
+    let reader = session.answer_before(key).map(crate::app::voice::reader);
     let copier = session.answer_before(key).map(|answer| {
         let copy = move |click: web_sys::MouseEvent| copy_from(event_target(&click), std::future::ready(Ok(answer.clone())));
         view! { <button class="quiet small square copier" aria-label="Copy the answer" title="Copy the answer" on:click=copy></button> }
@@ -180,7 +181,7 @@ fn turn_end(session: Session, key: Key, end: TurnEnd) -> AnyView {
         let is_news = !end.error.is_empty() && session.open.task.read().reason != end.error;
         is_news.then(|| view! { <p class="failed">{prose(&end.error)}</p> })
     };
-    view! { {error} <div class="turn-end">{figures} {copier}</div> }.into_any()
+    view! { {error} <div class="turn-end">{figures} {copier} {reader}</div> }.into_any()
 }
 
 pub fn progress(todos: &Todos) -> String {

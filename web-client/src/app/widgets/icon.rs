@@ -28,11 +28,15 @@ pub enum Icon {
     Inbox,
     Info,
     Key,
+    Microphone,
     OneBar,
     Play,
+    Prompt,
     Search,
     Settings,
     Shield,
+    Speaker,
+    Speech,
     Spinner,
     ThreeBars,
     Trash,
@@ -75,13 +79,19 @@ impl Icon {
             Self::Inbox => "M2 9l1.8-6h8.4L14 9v4H2zM2 9h3.5l1 1.7h3l1-1.7H14",
             Self::Info => circled!("M8 7.5V11M8 5.1v.1"),
             Self::Key => "M5.2 8a2.8 2.8 0 1 0 .01 0M7.3 8.7 13.2 2.8M11.2 4.8l2 2",
+            Self::Microphone => "M6 4a2 2 0 0 1 4 0v3.5a2 2 0 0 1-4 0zM3.7 7.5a4.3 4.3 0 0 0 8.6 0M8 11.8V14",
             Self::OneBar => "M3.5 12.5v-2.5M8 12.5v0M12.5 12.5v0",
             Self::Play => "M4.5 2.8v10.4L13 8z",
+            Self::Prompt => "m3 4.5 3.5 3.5L3 11.5M8.5 12H13",
             Self::Search => "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.4 10.4l3.2 3.2",
             Self::Settings => {
                 "M2 4.8h6.5M12 4.8h2M10.2 3a1.8 1.8 0 1 0 .01 0M2 11.2h2M7.5 11.2H14M5.8 9.4a1.8 1.8 0 1 0 .01 0"
             }
             Self::Shield => "M8 1.8 13 3.6V8c0 3-2.2 5.2-5 6.2C5.2 13.2 3 11 3 8V3.6zM5.9 8l1.5 1.5 2.8-3",
+            Self::Speaker => {
+                "M2.5 6.2H5l3.3-3v9.6L5 9.8H2.5zM10.6 6a3 3 0 0 1 0 4M12.4 4.2a5.5 5.5 0 0 1 0 7.6"
+            }
+            Self::Speech => "M2.5 3h11v8H7.5L4.5 13.5V11h-2zM5.8 6.3v1.4M8 5.3v3.4M10.2 6.3v1.4",
             Self::Spinner => "M8 2a6 6 0 1 1-6 6",
             Self::ThreeBars => "M3.5 12.5v-2.5M8 12.5V7M12.5 12.5V3.5",
             Self::TwoBars => "M3.5 12.5v-2.5M8 12.5V7M12.5 12.5v0",
