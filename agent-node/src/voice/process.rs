@@ -101,7 +101,7 @@ impl Tender {
 
 impl Worker {
     async fn exchange(&mut self, audio: &VoiceAudio) -> Option<Heard> {
-        self.input.send(audio.encode_to_vec().into()).await.ok()?;
+        self.input.send(audio.encode_to_vec().as_slice()).await.ok()?;
         Heard::decode(self.output.next().await?.ok()?).ok()
     }
 

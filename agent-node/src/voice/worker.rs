@@ -38,7 +38,7 @@ pub async fn run(home: &Path, model: &str, language: &str) -> Result<()> {
         if matches!(heard.state(), VoiceTurnState::Ended | VoiceTurnState::TooLong) {
             current = None;
         }
-        node.send(heard.encode_to_vec().into()).await.map_err(Error::file("stdout"))?;
+        node.send(heard.encode_to_vec().as_slice()).await.map_err(Error::file("stdout"))?;
     }
     Ok(())
 }
