@@ -49,6 +49,7 @@ pub async fn answer(machine: &Arc<Machine>, sessions: &Sessions, query: Query) -
             let machine = machine.clone();
             Body::McpFile(blocking(move || crate::mcp::read_file(&machine.vault, &sealed)).await?)
         }
+        Asked::Voice(query) => return crate::voice::answer(machine, query).await,
         Asked::ListSecrets(_) => secrets(),
         Asked::PutSecret(PutSecret { secret, sealed_value }) => {
             change_vault(machine, move |vault| vault.put_secret(secret.unwrap_or_default(), &sealed_value))

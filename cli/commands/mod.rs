@@ -33,6 +33,7 @@ mod task_tools;
 mod team;
 mod telegram;
 mod web;
+mod voice;
 mod webhook;
 mod workspace;
 
@@ -93,6 +94,9 @@ pub enum Command {
     /// Share model providers without sharing their keys, see usage, and set budgets
     #[command(subcommand)]
     Gateway(gateway::Command),
+    /// Install a speech model, transcribe a file, or open the microphone of your browser
+    #[command(subcommand)]
+    Voice(voice::Command),
     /// Send signed events to other systems
     #[command(subcommand)]
     Webhook(webhook::Command),
@@ -181,6 +185,7 @@ impl Command {
             Self::Queue(queue) => queue.run(&connect().await?, format).await,
             Self::Recurring(command) => command.run(&connect().await?, format).await,
             Self::Gateway(command) => command.run(&connect().await?, format).await,
+            Self::Voice(command) => command.run(format).await,
             Self::Webhook(command) => command.run(&connect().await?, format).await,
             Self::Forge(command) => command.run(&connect().await?, format).await,
             Self::Agent(command) => command.run(format).await,

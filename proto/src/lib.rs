@@ -23,6 +23,7 @@ pub mod transition;
 pub mod untrusted;
 pub mod version;
 mod web_task;
+mod voice;
 
 pub use generated::*;
 pub use names::UnknownName;

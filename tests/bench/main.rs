@@ -20,6 +20,7 @@ mod soak;
 mod stand_in;
 mod streaming;
 mod verdicts;
+mod voice;
 mod worktrees;
 mod wrapper;
 
@@ -58,6 +59,9 @@ async fn main() {
     }
     if runs("verdicts") {
         verdicts::run().await;
+    }
+    if runs("voice") {
+        voice::run().await;
     }
     if runs("worktrees") {
         worktrees::run().await;

@@ -28,6 +28,7 @@ pub fn screen() -> AnyView {
     let sections = vec![
         notifications::notifications(),
         when(|| STORE.role() != Role::Viewer, telegram::telegram),
+        when(has_node, super::voice::settings),
         when(has_node, || (secrets::secrets(), policy::policy(), grants::grants()).into_any()),
         when(has_node, || (forges::forges(), sources::sources(), workspaces::workspaces()).into_any()),
         nodes::nodes(),

@@ -19,9 +19,10 @@ use crate::{
 const TASKS_SHOWN: usize = 20;
 /// What the screen behind the palette offers as a whole.
 const SCREEN_BUTTONS: &str = "main > .bar button";
-const SETTINGS: [&str; 13] = [
+const SETTINGS: [&str; 14] = [
     "Notifications",
     "Telegram",
+    "Voice",
     "Secrets",
     "Policy",
     "Grants",
