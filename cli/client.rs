@@ -14,7 +14,7 @@ use belay_proto::{
 };
 use belay_proto::{
     dashboard_client::DashboardClient, gateway_client::GatewayClient, templates_client::TemplatesClient,
-    workflows_client::WorkflowsClient,
+    terminals_client::TerminalsClient, workflows_client::WorkflowsClient,
 };
 use belay_proto::{
     heartbeats_client::HeartbeatsClient, pull_requests_client::PullRequestsClient,
@@ -84,6 +84,7 @@ impl Client {
         review: ReviewClient,
         tasks: TasksClient,
         tenants: TenantsClient,
+        terminals: TerminalsClient,
         tools: ToolsClient,
         transcripts: TranscriptsClient,
         webhooks: WebhooksClient,

@@ -30,6 +30,7 @@ mod session;
 mod settings;
 pub mod skills;
 mod store;
+pub mod terminal;
 mod trial;
 
 use std::{

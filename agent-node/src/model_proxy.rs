@@ -1,6 +1,9 @@
 //! A session's way to its model. The agent holds only a token; the real credential is added here.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use axum::{
     Json, Router,
@@ -11,6 +14,7 @@ use axum::{
 use belay_adapters::Provider;
 use belay_proto::Agent;
 use belay_secrets::Masker;
+use futures::StreamExt;
 use http::{HeaderMap, Method, StatusCode, Uri, header};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -61,6 +65,8 @@ pub struct ModelProxy {
     pub granted: Masker,
     /// When the provider said to come back, if it refused the latest request for long. Not every program tells.
     pub retry_at: watch::Sender<Option<i64>>,
+    /// Set by each piece of a reply.
+    pub spoke: Arc<AtomicBool>,
 }
 
 impl ModelProxy {
@@ -99,7 +105,8 @@ async fn forward(
         }
     };
     let (status, mut headers) = (reply.status(), passed(std::mem::take(reply.headers_mut())));
-    let body = Body::from_stream(reply.bytes_stream());
+    let spoke = proxy.spoke.clone();
+    let body = Body::from_stream(reply.bytes_stream().inspect(move |_| spoke.store(true, Ordering::Relaxed)));
     if status != StatusCode::TOO_MANY_REQUESTS {
         return Ok((status, headers, body).into_response());
     }

@@ -19,6 +19,9 @@ use crate::{Error, Result, login};
 pub fn find() -> Vec<Program> {
     let found = |&backend: &Backend| {
         let profile = adapter(backend)?.profile();
+        if backend == Backend::Tmux {
+            which::which("tmux").ok()?;
+        }
         Some(Program {
             backend: backend.into(),
             path: which::which(profile.program?).ok()?.to_string_lossy().into_owned(),
@@ -39,12 +42,12 @@ pub async fn with_version(program: Program) -> Program {
 pub(crate) async fn with_remembered_versions(notes: &Path) -> Vec<Program> {
     let noted = fs::read(notes).await.ok().and_then(|json| serde_json::from_slice(&json).ok());
     let noted: BTreeMap<String, String> = noted.unwrap_or_default();
-    let (mut programs, mut known) = (Vec::new(), BTreeMap::new());
+    let (mut programs, mut known) = (Vec::new(), BTreeMap::<String, String>::new());
     for program in find() {
         // Not the time of modification, which npm gives every release alike.
         let file = fs::metadata(&program.path).await.ok().map(|file| (file.ino(), file.ctime()));
         let key = format!("{} {file:?}", program.path);
-        let program = match noted.get(&key).filter(|version| !version.is_empty()) {
+        let program = match known.get(&key).or(noted.get(&key).filter(|version| !version.is_empty())) {
             Some(version) => of_version(program, version.clone()),
             None => with_version(program).await,
         };

@@ -68,6 +68,12 @@ pub async fn answer(machine: &Arc<Machine>, sessions: &Sessions, query: Query) -
         Asked::CleanWorkspaces(request) => Body::Cleaned(clean(machine, request.task_ids).await),
         Asked::TestAgent(agent) => Body::Models(connection_test::run(machine, agent).await?),
         Asked::Mcp(query) => Body::Mcp(crate::mcp::queries::answer(machine, query).await?),
+        Asked::Screen(session_id) => {
+            Body::Text(crate::terminal::screen(machine, sessions, session_id).await?)
+        }
+        Asked::OpenTerminal(session_id) => {
+            Body::Text(crate::terminal::open(machine, sessions, session_id).await?)
+        }
         Asked::RawStream(session_id) => {
             let (reply, text) = oneshot::channel();
             sessions.send(session_id, Input::RawStream(reply)).await?;

@@ -23,7 +23,7 @@ pub enum Command {
     /// Add an agent
     Add {
         name: String,
-        /// claude-code, codex, opencode or acp
+        /// claude-code, codex, opencode, acp or tmux
         #[arg(long)]
         backend: Backend,
         /// Keep it to yourself and your nodes

@@ -66,6 +66,7 @@ pub async fn run(format: Format) -> Result<()> {
         None => look_around(&settings).await?,
     };
     checks.extend([sandbox(&node), key_store(&mut node, &settings), policy(&settings.home)]);
+    checks.extend(tmux(&node).await);
     checks.extend(agent_checks(node, agents).await);
 
     let rows = checks.iter().map(|check| {
@@ -140,12 +141,31 @@ fn policy(home: &Home) -> Check {
     }
 }
 
+/// The backend is optional. An agent that needs it and cannot run has a check of its own.
+async fn tmux(node: &Inventory) -> Option<Check> {
+    let has = |backend: Backend| node.programs.iter().any(|program| program.backend() == backend);
+    let printed =
+        Command::new("tmux").arg("-V").output().await.map(|output| output.stdout).unwrap_or_default();
+    let version = String::from_utf8_lossy(&printed);
+    let is_old =
+        ["tmux 1.", "tmux 2.", "tmux 3.0", "tmux 3.1", "tmux 3.2"].iter().any(|old| version.starts_with(old));
+    has(Backend::ClaudeCode).then(|| match (has(Backend::Tmux), node.sandbox) {
+        (false, _) => State::Ok.of("tmux", "not on PATH; only `--backend tmux` needs it"),
+        (true, false) => State::Ok.of("tmux", "found, but `--backend tmux` also needs the sandbox"),
+        (true, true) if is_old => {
+            State::Warning.of("tmux", format!("{} is too old; install 3.3 or later", version.trim()))
+        }
+        (true, true) => State::Ok.of("tmux", format!("{}, for `--backend tmux`", version.trim())),
+    })
+}
+
 /// `agents` is None when no server answers.
 async fn agent_checks(node: Inventory, agents: Option<Vec<Agent>>) -> Vec<Check> {
     let versioned = |program: Program| async {
         if program.version.is_empty() { programs::with_version(program).await } else { program }
     };
-    let programs = join_all(node.programs.into_iter().map(versioned)).await;
+    let own = node.programs.into_iter().filter(|program| program.backend() != Backend::Tmux);
+    let programs = join_all(own.map(versioned)).await;
     let mut checks: Vec<_> = programs.iter().map(program).collect();
 
     let agents_known = agents.is_some();

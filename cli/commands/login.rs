@@ -47,7 +47,7 @@ impl Login {
 
     async fn subscription(&self, client: &Client, agent: &Agent) -> Result<SecretString> {
         match agent.backend() {
-            Backend::ClaudeCode => self.claude_token(client).await,
+            Backend::ClaudeCode | Backend::Tmux => self.claude_token(client).await,
             Backend::Codex | Backend::Opencode => self.chatgpt_tokens(client).await,
             other => bail!("{other} agents take no login; grant {} its key with --secret NAME", agent.name),
         }

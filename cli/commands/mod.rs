@@ -29,6 +29,7 @@ mod status;
 mod task;
 mod task_tools;
 mod team;
+mod terminal;
 mod webhook;
 mod workspace;
 
@@ -59,6 +60,10 @@ pub enum Command {
     Run(logs::Run),
     /// Print a task's transcript
     Logs(logs::Logs),
+    /// Work in the live terminal of an agent with the tmux backend
+    Attach(terminal::Target),
+    /// Print what the terminal of such an agent shows
+    Screen(terminal::Target),
     /// Add, steer and review tasks
     #[command(subcommand)]
     Task(Box<task::Command>),
@@ -150,6 +155,8 @@ impl Command {
             Self::Config(config) => config.run(format),
             Self::Run(run) => run.run(format).await,
             Self::Logs(logs) => logs.run(format).await,
+            Self::Attach(target) => target.attach().await,
+            Self::Screen(target) => target.screen(&connect().await?, format).await,
             Self::Task(command) => command.run(format).await,
             Self::Workflow(command) => command.run(format).await,
             Self::Template(command) => command.run(&connect().await?, format).await,

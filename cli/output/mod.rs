@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::Result;
-pub use plain::{Stripper, one_line, spelled_out, strip};
+pub use plain::{Stripper, is_unsafe, one_line, spelled_out, strip};
 use serde::Serialize;
 use serde_json::ser::Formatter;
 pub use table::table;

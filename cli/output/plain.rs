@@ -3,7 +3,7 @@
 use anstyle_parse::{Parser, Perform};
 
 /// Controls that move the cursor or start a sequence, and the marks that reorder text on screen.
-pub(super) fn is_unsafe(c: char) -> bool {
+pub fn is_unsafe(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t'))
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

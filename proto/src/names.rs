@@ -76,7 +76,13 @@ names!(OutputKind {
     Country => "country",
     Currency => "currency",
 });
-names!(Backend { ClaudeCode => "claude-code", Codex => "codex", Opencode => "opencode", Acp => "acp" } else Unspecified);
+names!(Backend { ClaudeCode => "claude-code", Codex => "codex", Opencode => "opencode", Acp => "acp", Tmux => "tmux" } else Unspecified);
+impl Backend {
+    /// Whether its program is Claude Code, and so its logins and models are Anthropic's.
+    pub fn is_claude(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Tmux)
+    }
+}
 names!(ItemKind { Agent => "agent", Skill => "skill", McpServer => "mcp", Policy => "policy", Workflow => "workflow" } else Unspecified);
 names!(ParameterKind { Text => "text", Textarea => "textarea", Number => "number", Choice => "choice" });
 names!(PermissionMode { Ask => "ask", Allow => "allow", Plan => "plan" });

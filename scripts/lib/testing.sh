@@ -146,7 +146,7 @@ start_postgres() {
 set_up_testing() {
     set_up_build
     install_sandbox || die "the tests need bubblewrap; install it, then run this again"
-    require npm chromedriver rg git-lfs openssl
+    require npm chromedriver rg git-lfs openssl tmux
     # Debian keeps nginx in a folder that only root has on PATH.
     PATH=$PATH:/usr/sbin require nginx
     have chromium-browser || require chromium

@@ -38,6 +38,7 @@ mod sources;
 mod tasks;
 mod team_tokens;
 mod templates;
+mod terminals;
 mod tools;
 mod transcripts;
 mod triage;

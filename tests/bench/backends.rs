@@ -9,7 +9,7 @@ use crate::report::{self, Samples};
 const ROUNDS: usize = 3;
 
 pub async fn run() {
-    for backend in ["claude-code", "codex", "opencode"] {
+    for backend in ["claude-code", "codex", "opencode", "tmux"] {
         measure(backend).await;
     }
 }
@@ -21,7 +21,7 @@ async fn measure(backend: &str) {
     add.args(&["--api-key-env", "KEY"]).env("KEY", API_KEY).ok().await;
     belay.cli(&["agent", "default", "timed"]).ok().await;
     let script_a_turn = || model.then([Reply::new().bash("true"), Reply::says("Done.")]);
-    let [mut first, mut later, mut resumed]: [Samples; 3] = Default::default();
+    let [mut first, mut later, mut resumed, mut screens]: [Samples; 4] = Default::default();
     for _ in 0..ROUNDS {
         crate::until_quiet(&belay).await;
         script_a_turn();
@@ -42,8 +42,16 @@ async fn measure(backend: &str) {
             belay.until_status(&task, "ready_for_review").await;
             samples.push(began.elapsed());
         }
+        if backend == "tmux" {
+            let began = Instant::now();
+            belay.cli(&["screen", &task]).ok().await;
+            screens.push(began.elapsed());
+        }
     }
     report::median(&format!("A first turn with one command, on {backend}"), &first, "");
     report::median(&format!("A later turn, on {backend}"), &later, "");
     report::median(&format!("A turn that resumes after SIGKILL, on {backend}"), &resumed, "");
+    if backend == "tmux" {
+        report::median("`belay screen`", &screens, "");
+    }
 }

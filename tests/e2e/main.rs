@@ -25,6 +25,7 @@ mod task_fields;
 mod tasks;
 mod team;
 mod terminal;
+mod tmux;
 mod worktrees;
 
 use belay_harness::Belay;

@@ -125,6 +125,7 @@ pub fn backend(backend: Backend) -> &'static str {
         Backend::ClaudeCode => "Claude Code",
         Backend::Codex => "Codex",
         Backend::Opencode => "OpenCode",
+        Backend::Tmux => "Claude Code in tmux",
         Backend::Acp => "ACP program",
         Backend::Unspecified => "Unknown program",
     }

@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use belay_proto::LoginKind;
 use belay_sandbox::{Cell, Usage};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::sync::mpsc;
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
 
-use crate::{Answer, CallKey, Output};
+use crate::{Answer, CallKey, Output, Terminal};
 
 #[async_trait]
 pub trait Adapter: Send + Sync {
@@ -34,6 +35,9 @@ pub trait Conversation: Send + Sync {
     fn models(&self) -> Vec<String>;
 
     fn usage(&self) -> Usage;
+
+    /// None unless the program runs in one.
+    fn terminal(&self) -> Option<&Terminal>;
 
     /// Lets the program save its state, and returns once it is gone. No [`Output::Exited`] follows.
     async fn stop(self: Box<Self>);
@@ -98,6 +102,16 @@ pub struct Setup {
     pub secrets: Vec<(String, SecretString)>,
     /// The last [`Output::Resumable`].
     pub resume: Option<String>,
+    /// What is posted to [`HOOK_PATH`] on the session's port, with `token`.
+    pub hooks: mpsc::Receiver<Hook>,
+}
+
+pub const HOOK_PATH: &str = "/hook";
+
+/// A request of the program's. Its reply closes if the program stops waiting.
+pub struct Hook {
+    pub body: Vec<u8>,
+    pub reply: oneshot::Sender<Value>,
 }
 
 /// Where a program finds the session's token, when a variable is the way to hand it over.

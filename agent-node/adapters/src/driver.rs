@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Answer, CallKey, Conversation, Error, Output,
+    Answer, CallKey, Conversation, Error, Output, Terminal,
     lines::LINE_BYTES,
     process::{Process, raw, write_some},
     protocol::Protocol,
@@ -17,7 +17,7 @@ use crate::{
 /// A program that keeps asking, and reads no answers, is not listened to once this much is waiting for it.
 const UNREAD_BYTES: usize = 4 * LINE_BYTES;
 
-enum Command {
+pub enum Command {
     Prompt(String),
     Interrupt,
     Answer(CallKey, Answer),
@@ -29,6 +29,7 @@ struct Driver {
     commands: mpsc::UnboundedSender<Command>,
     child: Arc<Mutex<Running>>,
     models: Vec<String>,
+    terminal: Option<Terminal>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -38,10 +39,19 @@ pub fn drive(
     models: Vec<String>,
     out: mpsc::Sender<Output>,
 ) -> Box<dyn Conversation> {
+    spawn(process.child.clone(), models, None, |commands| run(process, protocol, commands, out))
+}
+
+/// A conversation whose commands `run` carries out.
+pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+    child: Arc<Mutex<Running>>,
+    models: Vec<String>,
+    terminal: Option<Terminal>,
+    run: impl FnOnce(mpsc::UnboundedReceiver<Command>) -> F,
+) -> Box<dyn Conversation> {
     let (commands, received) = mpsc::unbounded_channel();
-    let child = process.child.clone();
-    let task = AbortOnDropHandle::new(tokio::spawn(run(process, protocol, received, out)));
-    Box::new(Driver { commands, child, models, _task: task })
+    let task = AbortOnDropHandle::new(tokio::spawn(run(received)));
+    Box::new(Driver { commands, child, models, terminal, _task: task })
 }
 
 async fn run(
@@ -118,6 +128,10 @@ impl Conversation for Driver {
 
     fn usage(&self) -> Usage {
         self.child.try_lock().map(|child| child.usage()).unwrap_or_default()
+    }
+
+    fn terminal(&self) -> Option<&Terminal> {
+        self.terminal.as_ref()
     }
 
     async fn stop(self: Box<Self>) {

@@ -74,7 +74,7 @@ fn read(worktree: &Path, name: &Path, room: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Opens one component at a time, none of them a link, and without waiting on a named pipe.
-fn open_beneath(worktree: &Path, name: &Path) -> io::Result<File> {
+pub fn open_beneath(worktree: &Path, name: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let root = open(worktree, flags, Mode::empty())?;
     Ok(name.iter().try_fold(root, |folder, part| openat(folder, part, flags, Mode::empty()))?.into())

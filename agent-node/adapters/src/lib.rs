@@ -15,15 +15,19 @@ mod output;
 mod process;
 mod protocol;
 mod rpc;
+mod terminal;
 #[cfg(test)]
 mod testing;
 mod tools;
 
 use belay_proto::Backend;
 
-pub use adapter::{Adapter, Conversation, Dialect, Error, Profile, Provider, Setup, TOKEN_VARIABLE};
+pub use adapter::{
+    Adapter, Conversation, Dialect, Error, HOOK_PATH, Hook, Profile, Provider, Setup, TOKEN_VARIABLE,
+};
 pub use output::{Answer, Call, CallKey, Ending, Output};
 pub use protocol::RATE_LIMIT_PATIENCE;
+pub use terminal::{Style, Terminal};
 pub use tools::{edit_diff, questions, summary};
 
 /// The adapter for a backend, if this build has one.
@@ -33,6 +37,7 @@ pub fn adapter(backend: Backend) -> Option<&'static dyn Adapter> {
         Backend::Acp => Some(&acp::Acp),
         Backend::Codex => Some(&codex::Codex),
         Backend::Opencode => Some(&opencode::OpenCode),
+        Backend::Tmux => Some(&claude::tmux::Tmux),
         Backend::Unspecified => None,
     }
 }

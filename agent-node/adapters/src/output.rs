@@ -23,6 +23,8 @@ pub enum Output {
     Forgot,
     /// A prompt has reached the adapter. An `Idle` that comes before this knew nothing of that prompt.
     Prompted,
+    /// A person gave the agent this message in its terminal.
+    Typed(String),
     Busy,
     /// No turn and no background agent is running, and every prompt has been taken up.
     Idle(Ending),

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A busy machine can take long to start a large program.
-const HANDSHAKE_LIMIT: Duration = Duration::from_secs(60);
+pub const HANDSHAKE_LIMIT: Duration = Duration::from_secs(60);
 /// How long a program that has closed its output gets to exit.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
 const STDERR_BYTES: usize = 2 << 10;

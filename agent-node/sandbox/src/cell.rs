@@ -12,7 +12,7 @@ use crate::control::Control;
 use crate::dial::Dialer;
 use crate::egress::Egress;
 use crate::enclosure::Enclosure;
-use crate::helper::{CANNOT_RUN, TICKET};
+use crate::helper::{CANNOT_RUN, PANE, TICKET};
 use crate::launcher::{Machine, Mechanism};
 use crate::layout::{CONTROL, HELPER, Layout, MODEL, SHELL};
 use crate::ports::{self, MODEL_PORT, PROXY_PORT, Service};
@@ -168,6 +168,12 @@ impl Cell {
     /// The `belay` binary, as seen inside.
     pub fn helper(&self) -> &Path {
         &self.helper
+    }
+
+    /// The start of a command line that runs `program` on the terminal that it is given, which no command can then
+    /// open.
+    pub fn alone_on_terminal(&self, program: &Path) -> [String; 3] {
+        [self.helper.display().to_string(), PANE.into(), program.display().to_string()]
     }
 
     /// Pairs of a path inside and its path on the host, deepest first: the first that matches applies.

@@ -1,7 +1,8 @@
-//! A session's one port to the node. Its token opens `/mcp/NAME` for each MCP server that the node serves it, and
+//! A session's one port to the node. Its token opens `/mcp/NAME` for each MCP server that the node serves it, `/hook`, and
 //! the model's API below `/v1`.
 
 pub mod bridge;
+mod hooks;
 mod task_tools;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use axum::{
     response::{IntoResponse, Response},
     serve::Listener,
 };
+use belay_adapters::{HOOK_PATH, Hook};
 use http::{StatusCode, header};
 use rmcp::{
     ServerHandler,
@@ -23,6 +25,7 @@ use rmcp::{
 };
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::task_tools::task_tools;
@@ -37,6 +40,12 @@ pub struct Loopback {
 impl Loopback {
     pub fn add_model(&mut self, proxy: ModelProxy) {
         self.routes = std::mem::take(&mut self.routes).merge(proxy.routes());
+    }
+
+    pub fn add_hooks(&mut self) -> mpsc::Receiver<Hook> {
+        let (adapter, hooks) = mpsc::channel(16);
+        self.routes = std::mem::take(&mut self.routes).route(HOOK_PATH, hooks::route(adapter));
+        hooks
     }
 
     /// Keeps no state between requests, so an agent has nothing to lose or renew.

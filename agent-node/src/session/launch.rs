@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use belay_adapters::{Profile, Setup};
@@ -117,6 +117,7 @@ impl Launch {
 
         let token = SecretString::from(format!("belay-session-{}", crate::new_id()));
         let (told_to_retry, retry_at) = watch::channel(None);
+        let model_spoke = Arc::<AtomicBool>::default();
         let mut loopback = Loopback::default();
         if let Some(provider) = profile.provider {
             let granted = Masker::new(secrets.iter().map(|(_, value)| value.clone()));
@@ -127,6 +128,7 @@ impl Launch {
                 pass,
                 granted,
                 retry_at: told_to_retry,
+                spoke: model_spoke.clone(),
             });
         }
         loopback.add_mcp(belay_tools::SERVER_NAME, task_tools(machine, &self.session_id, &self.assignment));
@@ -138,7 +140,7 @@ impl Launch {
             (around.egress, around.agent_cell) = (egress, Arc::downgrade(&cell));
             mcp_warnings = mcp::attach(machine, &agent, mcp_servers, around, gate, &mut loopback).await;
         }
-        let served_mcp = loopback.mcp_servers();
+        let (served_mcp, hooks) = (loopback.mcp_servers(), loopback.add_hooks());
         let port = loopback.serve(cell.take_model_listener(), token.clone());
         let setup = Setup {
             cell: cell.clone(),
@@ -156,6 +158,7 @@ impl Launch {
                 + &skills.briefing,
             skills: skills.folder.clone(),
             served_mcp,
+            hooks,
             plan: agent.permission_mode() == PermissionMode::Plan && !self.plan_accepted && !read_only,
             token,
             secrets: variables,
@@ -177,6 +180,7 @@ impl Launch {
             metered: gateway.is_some(),
             origin: upstream.map(|upstream| upstream.login.origin).or(gateway).unwrap_or_default(),
             retry_at,
+            model_spoke,
             openings,
             outputs,
             hosts,

@@ -2,7 +2,10 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use belay_adapters::{Conversation, Output, Profile};
@@ -29,6 +32,7 @@ pub struct Live {
     pub metered: bool,
     /// See the model proxy's.
     pub retry_at: watch::Receiver<Option<i64>>,
+    pub model_spoke: Arc<AtomicBool>,
     pub cell: Arc<Cell>,
     pub workspace: Workspace,
     /// With the workspace's own folder as `cwd`, and the default mode.
@@ -68,6 +72,11 @@ impl Live {
     /// The mode that it started with. A later edit may not have been accepted on this node.
     pub fn permission_mode(&self) -> PermissionMode {
         self.started_with.0.permission_mode()
+    }
+
+    /// Whether the model has written since this was last asked. A program in a terminal reports only whole blocks.
+    pub fn is_mid_block(&self) -> bool {
+        self.conversation.terminal().is_some() && self.model_spoke.swap(false, Ordering::Relaxed)
     }
 
     pub fn is_enclosed_as(&self, policy: &Policy) -> bool {

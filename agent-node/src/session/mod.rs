@@ -26,6 +26,7 @@ mod scripts;
 mod set_up;
 mod shape;
 mod skills;
+mod terminal;
 mod turn;
 mod usage_limit;
 mod watchdog;
@@ -51,6 +52,7 @@ use live::Live;
 pub use note::Note;
 pub use probe::Probe;
 pub use shape::{fit, mask_in_place};
+pub use terminal::IfAbsent;
 
 /// The most outputs that share one commit.
 const BURST: usize = 256;
@@ -59,6 +61,7 @@ pub enum Input {
     /// With the channel that takes its id once it is applied.
     Command(Box<Command>, mpsc::Sender<String>),
     RawStream(oneshot::Sender<String>),
+    Terminal(IfAbsent, terminal::Viewer),
     Note(Note),
     Tick,
 }
@@ -108,6 +111,8 @@ struct Session {
     requests: requests::Requests,
     raw: raw::RawStream,
     scripts: scripts::Scripts,
+    /// Those who wait for the terminal of a process that is starting.
+    viewers: Vec<terminal::Viewer>,
     jobs: JoinSet<Done>,
     effects: Vec<Effect>,
 }
@@ -137,6 +142,7 @@ async fn work(machine: Arc<Machine>, id: String, inbox: &mut mpsc::Receiver<Inpu
         requests: Default::default(),
         raw: Default::default(),
         scripts: Default::default(),
+        viewers: Vec::new(),
         jobs: JoinSet::new(),
         effects: Vec::new(),
         id,
@@ -190,7 +196,11 @@ impl Session {
                 Heard::Proxied(request) => self.on_proxied(request),
             },
             Some(done) = self.jobs.join_next() => match done {
-                Ok(Done::Launched(live)) => self.on_launched(live).await,
+                Ok(Done::Launched(live)) => {
+                    let failure = live.as_ref().err().map(ToString::to_string);
+                    self.on_launched(live).await;
+                    self.admit_viewers(failure);
+                }
                 Ok(Done::Checkpointed { ending, warnings }) => self.on_checkpointed(ending, warnings),
                 Ok(Done::Consulted { request_id, opinion }) => self.on_consulted(&request_id, opinion).await,
                 Ok(Done::Ran(ran)) => self.on_script_ran(ran).await,
@@ -216,6 +226,7 @@ impl Session {
                 self.apply(*command).await;
             }
             Input::RawStream(reply) => _ = reply.send(self.raw.text(self.raw_path()).await),
+            Input::Terminal(if_absent, viewer) => self.on_viewer(if_absent, viewer),
             Input::Note(note) => self.on_note(note),
             Input::Tick => {
                 self.raw.store(self.raw_path()).await;

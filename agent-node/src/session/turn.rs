@@ -79,19 +79,24 @@ impl Session {
         if outdated && self.saved.phase != Phase::Working {
             self.release().await;
         }
+        let message = prompt.message.unwrap_or_default();
+        self.expect_work_on(&message.text);
+        self.tell(message);
+    }
+
+    /// A person has a new message for the agent.
+    pub(super) fn expect_work_on(&mut self, text: &str) {
         (self.turn.nudges, self.turn.restarts) = (0, 0);
         self.turn.open_todos.clear();
         self.turn.watchdog.expect_work();
         self.saved.interrupted = false;
-        let message = prompt.message.unwrap_or_default();
         self.turn.label = match &self.saved.assignment.errand {
             Some(terms) => format!("The {} session", terms.purpose()),
             None => format!(
                 "{:.80}",
-                self.machine.masker.borrow().mask(message.text.trim()).lines().next().unwrap_or_default()
+                self.machine.masker.borrow().mask(text.trim()).lines().next().unwrap_or_default()
             ),
         };
-        self.tell(message);
     }
 
     pub(super) async fn on_interrupt(&mut self) {
@@ -139,7 +144,7 @@ impl Session {
                 self.process = Process::Running(live);
                 self.turn.watchdog.restart();
                 self.take_outputs().await;
-                if outdated || !wanted {
+                if outdated || (!wanted && self.viewers.is_empty()) {
                     self.release().await;
                 }
                 if self.saved.phase == Phase::Working {
@@ -165,6 +170,7 @@ impl Session {
             }
             Output::Prompted => self.delivery.under_way = self.delivery.under_way.saturating_sub(1),
             Output::Fragment(_) => self.turn.watchdog.sign(),
+            Output::Typed(text) => self.on_typed(text),
             Output::Busy => {
                 self.abandon_checks();
                 self.begin();
@@ -208,6 +214,9 @@ impl Session {
             // A script has a time limit of its own.
             _ if !self.scripts.is_empty() => self.turn.watchdog.sign(),
             (Phase::Working, Process::Running(live)) => {
+                if live.is_mid_block() {
+                    self.turn.watchdog.sign();
+                }
                 match self.turn.watchdog.tick(!self.requests.is_empty(), || live.conversation.usage()) {
                     Some(Stall::IgnoredInterrupt) => {
                         self.release().await;
@@ -220,6 +229,7 @@ impl Session {
             (Phase::Parked { .. }, _) if self.machine.limits.of(&self.account()).is_none() => {
                 self.carry_on("You were kept from the model for a while.");
             }
+            (Phase::Idle, _) if self.is_attached() => self.turn.idle = Some(self.machine.idle.join()),
             (Phase::Idle, _)
                 if self.turn.idle.as_ref().is_some_and(|place| place.is_due(&self.machine.settings)) =>
             {

@@ -95,6 +95,9 @@ pub async fn deliver(
         let links = Vec::from_iter(linked.iter().map(|item| slot(&shelf, item).join(&item.title)));
         let any = !copied.is_empty() || !links.is_empty();
         fill(&folder, copied, &links).map_err(Error::file(&folder))?;
+        if backend == Backend::Tmux {
+            super::hooks::strip(&folder).map_err(Error::file(&folder))?;
+        }
 
         if let Some(task_folder) = task_folder {
             let drafts = root.join(SHARED_PLACE);

@@ -4,6 +4,7 @@
 
 mod delivery;
 pub mod folder;
+mod hooks;
 mod ledger;
 mod shelf;
 mod workspace;

@@ -45,7 +45,9 @@ fn command(agent: &Agent) -> Result<()> {
         limits::text("a word of the command", word, limits::LINE)?;
     }
     let refusal = match (agent.backend(), agent.command.first()) {
-        (Backend::Unspecified, _) => "the agent has no backend: choose claude-code, codex, opencode or acp",
+        (Backend::Unspecified, _) => {
+            "the agent has no backend: choose claude-code, codex, opencode, acp or tmux"
+        }
         (Backend::Acp, Some(program)) if !program.trim().is_empty() => return Ok(()),
         (Backend::Acp, _) => "an acp agent needs a command: give the program that starts it",
         (_, Some(_)) => "only an acp agent takes a command: the other programs are found on the node's PATH",

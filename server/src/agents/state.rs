@@ -40,9 +40,11 @@ fn obstacle(agent: &Agent, node: &Inventory, gateway: &[GatewayKind]) -> Option<
         return None;
     }
     let Some(program) = program(node, backend) else {
+        let has_claude = program(node, Backend::ClaudeCode).is_some();
+        let backend = if backend.is_claude() && !has_claude { Backend::ClaudeCode } else { backend };
         return Some(format!("{backend} is not on the node's PATH: install it, then restart Belay there"));
     };
-    let kind = if backend == Backend::ClaudeCode { GatewayKind::Anthropic } else { GatewayKind::Openai };
+    let kind = if backend.is_claude() { GatewayKind::Anthropic } else { GatewayKind::Openai };
     let has_default = program.login_from_environment || gateway.contains(&kind);
     let logged_in = node.logins.contains(&agent.id) || (has_default && agent.base_url.is_empty());
     let plain = agent.name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));

@@ -77,6 +77,7 @@ pub fn of(path: &str) -> Option<Rule> {
         ("Skills", "Import" | "Rate" | "SyncBack") => Person(Member),
 
         ("Dashboard", "Report") | ("Workflows" | "Templates", "List") => Person(Viewer),
+        ("Terminals", "Screen" | "Open") => Person(Member),
         ("Workflows", "Launch") | ("Templates", "Install") => Person(Member),
 
         ("Approvals", "List") => Person(Viewer),

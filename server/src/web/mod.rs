@@ -26,7 +26,7 @@ use belay_proto::{
 };
 use belay_proto::{
     dashboard_server::DashboardServer, gateway_server::GatewayServer, templates_server::TemplatesServer,
-    workflows_server::WorkflowsServer,
+    terminals_server::TerminalsServer, workflows_server::WorkflowsServer,
 };
 use belay_proto::{
     heartbeats_server::HeartbeatsServer, pull_requests_server::PullRequestsServer,
@@ -81,6 +81,7 @@ pub fn router(app: &App) -> Router {
         ReviewServer,
         TasksServer,
         TenantsServer,
+        TerminalsServer,
         ToolsServer,
         TranscriptsServer,
         WebhooksServer

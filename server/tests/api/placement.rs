@@ -74,6 +74,8 @@ async fn only_the_node_itself_names_its_delegates(rig: &mut Rig) {
     };
     refused(rig.tasks().send(message.clone()).await, PermissionDenied, "its owner");
     refused(rig.approvals().decide(allow(GrantScope::Once)).await, PermissionDenied, "its owner");
+    let the_task = || Ref { id: task.id.clone() };
+    refused(rig.terminals().screen(the_task()).await, PermissionDenied, "its owner");
 
     let mut watcher = rig.watch().await;
     node.report(Inventory { delegates: vec![rig.me().await.id], ..inventory(&[]) });
@@ -81,6 +83,10 @@ async fn only_the_node_itself_names_its_delegates(rig: &mut Rig) {
     watcher.until(|change| if let change::Body::Node(node) = change { delegated(node) } else { None }).await;
     ok(rig.tasks().send(message).await);
     assert_eq!(node.take_prompt().await.1, "More");
+    refused(rig.terminals().open(the_task()).await, PermissionDenied, "only the node's owner");
+    let pane = query_result::Body::Reply(Reply { body: Some(reply::Body::Text("pane".into())) });
+    let (seen, _) = tokio::join!(async { rig.terminals().screen(the_task()).await }, node.answer(pane));
+    assert_eq!(ok(seen).text, "pane");
     refused(rig.approvals().decide(allow(GrantScope::Node)).await, PermissionDenied, "for good");
     ok(rig.approvals().decide(allow(GrantScope::Session)).await);
     let secrets = Query { body: Some(query::Body::ListSecrets(Empty {})) };

@@ -7,7 +7,8 @@ use belay_proto::{
     audit_client::AuditClient, catalog_client::CatalogClient, devices_client::DevicesClient,
     live_client::LiveClient, nodes_client::NodesClient, queue_client::QueueClient,
     recurrences_client::RecurrencesClient, scheduler_client::SchedulerClient, skills_client::SkillsClient,
-    tasks_client::TasksClient, tenants_client::TenantsClient, transcripts_client::TranscriptsClient, *,
+    tasks_client::TasksClient, tenants_client::TenantsClient, terminals_client::TerminalsClient,
+    transcripts_client::TranscriptsClient, *,
 };
 use belay_server::{Config, LocalAccess, Server};
 use secrecy::{ExposeSecret, SecretString};
@@ -213,7 +214,7 @@ impl User {
     }
 
     clients!(accounts: AccountsClient, agents: AgentsClient, approvals: ApprovalsClient, audit: AuditClient);
-    clients!(skills: SkillsClient);
+    clients!(skills: SkillsClient, terminals: TerminalsClient);
     clients!(catalog: CatalogClient, devices: DevicesClient, tenants: TenantsClient);
     clients!(recurrences: RecurrencesClient, scheduler: SchedulerClient);
     clients!(live: LiveClient, nodes: NodesClient, queue: QueueClient, tasks: TasksClient, transcripts: TranscriptsClient);

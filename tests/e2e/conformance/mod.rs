@@ -1,4 +1,4 @@
-//! One suite for every backend: the three real programs on a scripted model, and the scripted ACP agent.
+//! One suite for every backend: the real programs on a scripted model, and the scripted ACP agent.
 
 mod rig;
 
@@ -34,6 +34,7 @@ conformance! {
     claude_code: "claude-code" [gates_a_sub_agent_and_shows_the_model_its_inputs];
     codex: "codex" [gates_a_sub_agent_and_shows_the_model_its_inputs];
     opencode: "opencode" [gates_a_sub_agent_and_shows_the_model_its_inputs];
+    tmux: "tmux" [gates_a_sub_agent_and_shows_the_model_its_inputs];
     acp: "acp" [];
 }
 
@@ -67,7 +68,10 @@ async fn streams_and_gates_each_kind_of_call(backend: &str) {
     let task = rig.start(&steps, &files).await;
 
     let mut follower = belay.cli(&["logs", &task, "--follow", "--json"]).spawn();
-    belay.until_says(&task, "The first half, ").await;
+    // A terminal's transcript has whole blocks.
+    if backend != "tmux" {
+        belay.until_says(&task, "The first half, ").await;
+    }
     streaming.release();
     let keep = rig.approval("rm -rf keep").await;
     let worktree = belay.worktree(&task).await;

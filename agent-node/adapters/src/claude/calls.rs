@@ -57,39 +57,66 @@ impl Calls {
         let ask = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}});
         effects.send(&frame::response(request_id, ask));
         if let Some(HookInput { cwd, tool_use_id }) = frame::read(request.input) {
-            self.open.entry(tool_use_id).or_default().cwd = Some(cwd);
+            self.set_cwd(tool_use_id, Some(cwd));
         }
     }
 
+    pub fn set_cwd(&mut self, id: String, cwd: Option<PathBuf>) {
+        self.open.entry(id).or_default().cwd = cwd;
+    }
+
+    pub fn is_shown(&self, id: &str) -> bool {
+        self.open.get(id).is_some_and(|open| open.parent.is_some())
+    }
+
     pub fn ask(&mut self, request_id: &str, request: Request, effects: &mut Effects) {
+        if let Err(why) = self.submit(CallKey(request_id.to_owned()), request, effects) {
+            effects.send(&frame::denial(request_id, why));
+        }
+    }
+
+    /// Puts a call to the node, or says why it is denied without that.
+    pub fn submit(
+        &mut self,
+        key: CallKey,
+        request: Request,
+        effects: &mut Effects,
+    ) -> Result<(), &'static str> {
         let (Some(tool), Some(call_id), Some(raw), Some(input)) =
             (request.tool_name, request.tool_use_id, request.input, frame::read::<Value>(request.input))
         else {
-            return effects.send(&frame::denial(request_id, UNREADABLE_CALL));
+            return Err(UNREADABLE_CALL);
         };
         let parent = request.agent_id.and_then(|agent| self.parents.get(&agent).cloned()).unwrap_or_default();
         self.show(&parent, &call_id, &tool, &input, effects);
         // For that, Claude Code itself would run git, and so the worktree's hooks, outside the commands' confinement.
         if tool == "Agent" && !input["isolation"].is_null() {
-            return effects.send(&frame::denial(request_id, NO_ISOLATION));
+            return Err(NO_ISOLATION);
         }
         let cwd = self.open.get(&call_id).and_then(|open| open.cwd.clone());
-        let key = CallKey(request_id.to_owned());
         let waiting = Waiting { call_id: call_id.clone(), tool: tool.clone(), input: raw.to_owned() };
         self.waiting.insert(key.clone(), waiting);
         effects.output(Output::Call(Call { key, call_id, tool, input, cwd }));
+        Ok(())
     }
 
     pub fn answer(&mut self, key: &CallKey, answer: Answer, effects: &mut Effects) {
-        let Some(call) = self.waiting.remove(key) else { return };
+        if let Some(decision) = self.decide(key, answer) {
+            effects.send(&frame::response(&key.0, decision));
+        }
+    }
+
+    /// The answer as Claude Code takes it. None if the call no longer waits.
+    pub fn decide(&mut self, key: &CallKey, answer: Answer) -> Option<Value> {
+        let call = self.waiting.remove(key)?;
         let input = || frame::read::<Value>(Some(&call.input)).filter(Value::is_object);
         let allow_with = |mut input: Value, field: &str, value: Value| {
             input[field] = value;
-            frame::response(&key.0, json!({"behavior": "allow", "updatedInput": input}))
+            json!({"behavior": "allow", "updatedInput": input})
         };
         let reply = match answer {
-            Answer::Allow => Some(frame::response(&key.0, json!({"behavior": "allow"}))),
-            Answer::Deny { message } => Some(frame::denial(&key.0, &message)),
+            Answer::Allow => Some(json!({"behavior": "allow"})),
+            Answer::Deny { message } => Some(frame::deny(&message)),
             Answer::Replace { command } if call.tool == "Bash" => {
                 input().map(|input| allow_with(input, "command", command.into()))
             }
@@ -100,13 +127,13 @@ impl Calls {
             }),
             // Only a denial can carry a result from outside to the model.
             Answer::Performed { output } => {
-                let reply = frame::denial(&key.0, &performed_message(&output));
+                let reply = frame::deny(&performed_message(&output));
                 self.open.entry(call.call_id.clone()).or_default().performed = Some(output);
                 Some(reply)
             }
             Answer::Replace { .. } | Answer::Answers(_) => None,
         };
-        effects.send(&reply.unwrap_or_else(|| frame::denial(&key.0, UNFIT_ANSWER)));
+        Some(reply.unwrap_or_else(|| frame::deny(UNFIT_ANSWER)))
     }
 
     pub fn withdraw(&mut self, request_id: &str, effects: &mut Effects) {
@@ -128,8 +155,8 @@ impl Calls {
         }
     }
 
-    pub fn task_started(&mut self, frame: &Value) {
-        self.parents.insert(text(&frame["task_id"]).into(), text(&frame["tool_use_id"]).into());
+    pub fn sub_agent_started(&mut self, id: &str, call_id: &str) {
+        self.parents.insert(id.into(), call_id.into());
     }
 
     pub fn task_ended(&mut self, frame: &Value) {

@@ -67,8 +67,12 @@ pub fn response(id: &str, response: Value) -> Value {
     json!({"type": "control_response", "response": {"subtype": "success", "request_id": id, "response": response}})
 }
 
+pub fn deny(message: &str) -> Value {
+    json!({"behavior": "deny", "message": message})
+}
+
 pub fn denial(id: &str, message: &str) -> Value {
-    response(id, json!({"behavior": "deny", "message": message}))
+    response(id, deny(message))
 }
 
 pub fn refusal(id: &str) -> Value {

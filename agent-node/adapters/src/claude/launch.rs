@@ -1,5 +1,7 @@
 //! How Claude Code is started so that every call passes the gate, and the proof that it was.
 
+use std::path::Path;
+
 use belay_proto::LoginKind;
 use belay_sandbox::Program;
 use secrecy::ExposeSecret;
@@ -13,7 +15,7 @@ use crate::{Error, Setup, tools::items};
 const TOOLS: &str = "Agent,AskUserQuestion,Bash,Edit,ExitPlanMode,Glob,Grep,NotebookEdit,Read,Skill,TaskStop,\
     TodoWrite,WebFetch,WebSearch,Write";
 
-const FLAGS: &[&str] = &[
+const HEADLESS_FLAGS: &[&str] = &[
     "--print",
     "--verbose",
     "--input-format=stream-json",
@@ -23,6 +25,9 @@ const FLAGS: &[&str] = &[
     "--permission-prompt-tool=stdio",
     "--await-initialize",
     "--initialize-fields=settings",
+];
+
+const FLAGS: &[&str] = &[
     "--strict-mcp-config",
     // Otherwise a resumed session keeps the system prompt of its first request.
     "--system-prompt-snapshot=off",
@@ -71,18 +76,28 @@ pub async fn link_skills(setup: &Setup) -> Result<(), Error> {
     let absent = USER_CONFIGURATION.map(|name| (name, skills.join(format!(".no-{name}"))));
     for (name, target) in absent.into_iter().chain([("skills", skills.clone())]) {
         let link = setup.cell.agent_dir_on_host().join(name);
-        // Neither follows a link. If both fail with something still there, so does the next step.
-        if tokio::fs::remove_file(&link).await.is_err() {
-            tokio::fs::remove_dir_all(&link).await.ok();
-        }
+        remove(&link).await;
         let linked = tokio::fs::symlink(target, &link).await;
         linked.map_err(|error| Error::Handshake(format!("cannot prepare {}: {error}", link.display())))?;
     }
     Ok(())
 }
 
+/// Follows no link. If something is still there afterwards, making a new one fails.
+pub async fn remove(path: &Path) {
+    if tokio::fs::remove_file(path).await.is_err() {
+        tokio::fs::remove_dir_all(path).await.ok();
+    }
+}
+
 pub fn program(setup: &Setup, session: Session) -> Program {
+    program_with(setup, session, HEADLESS_FLAGS.iter().map(|&flag| flag.to_owned()))
+}
+
+/// With `flags`, and all that does not depend on how it is driven.
+pub fn program_with(setup: &Setup, session: Session, flags: impl IntoIterator<Item = String>) -> Program {
     let mut args = setup.args.clone();
+    args.extend(flags);
     args.extend(FLAGS.iter().map(|&flag| flag.to_owned()));
     args.extend([format!("--tools={TOOLS}"), format!("--permission-mode={}", mode(setup))]);
     // A repository's settings could run hooks, approve calls and redirect the model's requests. The user's are those
@@ -121,16 +136,21 @@ pub fn program(setup: &Setup, session: Session) -> Program {
 
 /// The hook and the `ask` rule each send every call to `can_use_tool`, so either may fail without opening the gate.
 pub fn initialize(system_prompt: &str, setup: &Setup) -> Value {
-    let headers = json!({"Authorization": setup.authorization()});
-    let served =
-        setup.served().map(|(name, url)| (name, json!({"type": "http", "url": url, "headers": headers})));
     json!({
         "subtype": "initialize",
         "hooks": {"PreToolUse": [{"hookCallbackIds": ["gate"], "onFailure": "block"}]},
         "settings": settings(),
-        "mcpServers": served.collect::<Map<_, _>>(),
+        "mcpServers": mcp_servers(setup),
         "appendSystemPrompt": system_prompt,
     })
+}
+
+pub fn mcp_servers(setup: &Setup) -> Map<String, Value> {
+    let headers = json!({"Authorization": setup.authorization()});
+    setup
+        .served()
+        .map(|(name, url)| (name, json!({"type": "http", "url": url, "headers": headers})))
+        .collect()
 }
 
 pub fn get_settings() -> Value {

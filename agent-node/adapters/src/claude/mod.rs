@@ -6,6 +6,7 @@ mod launch;
 mod stream;
 #[cfg(test)]
 mod tests;
+pub mod tmux;
 mod turns;
 
 use async_trait::async_trait;

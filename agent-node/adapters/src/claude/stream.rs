@@ -17,6 +17,8 @@ use crate::{
     tools::{items, text},
 };
 
+pub const SUMMARISED: &str = "The conversation was summarised to fit the model's context.";
+
 /// Kinds of frame that say nothing that the transcript lacks.
 const QUIET_FRAMES: &[&str] = &[
     "auth_status",
@@ -107,28 +109,7 @@ impl Stream {
         if parent.is_empty() {
             self.turns.recovered();
         }
-        for block in message["content"].as_array()? {
-            let (prose, body): (_, fn(_) -> _) = match text(&block["type"]) {
-                "text" => (block["text"].as_str()?, Body::Text),
-                "thinking" => (block["thinking"].as_str()?, Body::Reasoning),
-                "redacted_thinking" => continue,
-                "tool_use" => {
-                    self.calls.show(
-                        parent,
-                        block["id"].as_str()?,
-                        block["name"].as_str()?,
-                        &block["input"],
-                        effects,
-                    );
-                    continue;
-                }
-                _ => return None,
-            };
-            if !streamed && !prose.is_empty() {
-                effects.event(parent, body(delta(prose.to_owned(), true)));
-            }
-        }
-        Some(())
+        show_message(&mut self.calls, parent, message, streamed, effects)
     }
 
     fn request(&mut self, id: &str, frame: &Frame, line: &Line, effects: &mut Effects) {
@@ -164,12 +145,11 @@ impl Stream {
                 self.turns.state_changed(running, effects);
             }
             "api_retry" => self.turns.api_retry(frame, effects),
-            "task_started" => self.calls.task_started(frame),
-            "task_notification" => self.calls.task_ended(frame),
-            "compact_boundary" => {
-                effects
-                    .notice(NoticeLevel::Info, "The conversation was summarised to fit the model's context.");
+            "task_started" => {
+                self.calls.sub_agent_started(text(&frame["task_id"]), text(&frame["tool_use_id"]))
             }
+            "task_notification" => self.calls.task_ended(frame),
+            "compact_boundary" => effects.notice(NoticeLevel::Info, SUMMARISED),
             "model_fallback" => {
                 let (from, to) = (frame["original_model"].as_str()?, frame["fallback_model"].as_str()?);
                 effects.notice(NoticeLevel::Warning, format!("Claude Code switched from {from} to {to}."));
@@ -180,6 +160,32 @@ impl Stream {
         }
         Some(())
     }
+}
+
+/// Shows a whole message of the model's, without its prose if that was `streamed`. None for an unknown shape.
+pub fn show_message(
+    calls: &mut Calls,
+    parent: &str,
+    message: &Value,
+    streamed: bool,
+    effects: &mut Effects,
+) -> Option<()> {
+    for block in message["content"].as_array()? {
+        let (prose, body): (_, fn(_) -> _) = match text(&block["type"]) {
+            "text" => (block["text"].as_str()?, Body::Text),
+            "thinking" => (block["thinking"].as_str()?, Body::Reasoning),
+            "redacted_thinking" => continue,
+            "tool_use" => {
+                calls.show(parent, block["id"].as_str()?, block["name"].as_str()?, &block["input"], effects);
+                continue;
+            }
+            _ => return None,
+        };
+        if !streamed && !prose.is_empty() {
+            effects.event(parent, body(delta(prose.to_owned(), true)));
+        }
+    }
+    Some(())
 }
 
 impl Protocol for Stream {

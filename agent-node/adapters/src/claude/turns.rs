@@ -100,19 +100,8 @@ impl Turns {
         }
     }
 
-    /// Reads the message that Claude Code writes in the model's place when a request has failed for good.
     pub fn api_error(&mut self, frame: &Value) {
-        let reason = text(&frame["message"]["content"][0]["text"]).to_owned();
-        let limit = &frame["api_error_params"]["rate_limit_info"];
-        self.api_error =
-            Some(if frame["api_error"] == "usage_limit_reached" || limit["status"] == "rejected" {
-                let resets_at = limit["resetsAt"].as_i64().and_then(|seconds| seconds.checked_mul(1000));
-                Ending::Limited { reason, resets_at }
-            } else if frame["error"] == "authentication_failed" {
-                Ending::Failed(format!("{reason}. {LOGIN_FIX}"))
-            } else {
-                Ending::Failed(reason)
-            });
+        self.api_error = Some(api_failure(frame));
     }
 
     /// The model has answered after all, as it does after a fallback to another model.
@@ -134,6 +123,22 @@ impl Turns {
         };
         effects.turn_end(&ending, figures(frame));
         self.last = Some(ending);
+    }
+}
+
+/// Reads the message that Claude Code writes in the model's place when a request has failed for good.
+pub fn api_failure(frame: &Value) -> Ending {
+    // Its transcript files spell the fields in another way than its frames do.
+    let field = |in_frame: &str, in_file: &str| frame.get(in_frame).unwrap_or(&frame[in_file]);
+    let reason = text(&frame["message"]["content"][0]["text"]).to_owned();
+    let limit = &field("api_error_params", "apiErrorParams")["rate_limit_info"];
+    if field("api_error", "apiError") == "usage_limit_reached" || limit["status"] == "rejected" {
+        let resets_at = limit["resetsAt"].as_i64().and_then(|seconds| seconds.checked_mul(1000));
+        Ending::Limited { reason, resets_at }
+    } else if frame["error"] == "authentication_failed" {
+        Ending::Failed(format!("{reason}. {LOGIN_FIX}"))
+    } else {
+        Ending::Failed(reason)
     }
 }
 

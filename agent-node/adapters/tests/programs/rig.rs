@@ -100,6 +100,7 @@ impl Rig {
             token: TOKEN.into(),
             login: LoginKind::ApiKey,
             resume: None,
+            hooks: mpsc::channel(1).1,
         };
         adjust(&mut setup);
         // With room for one output, any method that waited for the reader would hang.

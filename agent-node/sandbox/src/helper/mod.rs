@@ -1,6 +1,7 @@
 //! The small programs that run beside an agent. They are the `belay` binary itself, and start no runtime.
 
 mod first;
+mod pane;
 #[cfg(target_os = "linux")]
 mod ring;
 mod shell;
@@ -26,6 +27,7 @@ use crate::layout::SHELL;
 use crate::wire::{self, Request};
 
 pub(crate) const FIRST: &str = "__sandbox-first";
+pub(crate) const PANE: &str = "__sandbox-pane";
 pub(crate) const PROBE: &str = "__sandbox-probe";
 pub(crate) const TICKET: &str = "__sandbox-ticket";
 
@@ -38,6 +40,7 @@ pub fn run_helper_if_asked() {
     let outcome = match args.as_slice() {
         [name, rest @ ..] if Path::new(name).ends_with(SHELL) => shell::run(Path::new(name), rest),
         [_, role] if role == FIRST => first::run(),
+        [_, role, program, rest @ ..] if role == PANE => pane::run(program, rest),
         [_, role] if role == PROBE => ring::probe(),
         [_, role, socket, id] if role == TICKET => ticket::run(Path::new(socket), &id.to_string_lossy()),
         _ => return,

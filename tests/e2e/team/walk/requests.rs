@@ -91,9 +91,8 @@ impl Filling<'_> {
 
     fn text(&self, field: &str) -> String {
         match field {
-            "id" | "code" | "after" | "invitation" | "raw_stream" | "remove_secret" | "remove_login" => {
-                self.id.into()
-            }
+            "id" | "code" | "after" | "invitation" | "raw_stream" | "screen" | "open_terminal"
+            | "remove_secret" | "remove_login" => self.id.into(),
             "page" | "verdict" | "agent" if self.sparse => String::new(),
             "repos" => "/walk".into(),
             name => self

@@ -74,7 +74,7 @@ impl Draft {
     }
 
     fn is_claude(self) -> bool {
-        *self.backend.read() == Backend::ClaudeCode.name()
+        self.backend.read().parse().is_ok_and(Backend::is_claude)
     }
 
     fn agent(self) -> Agent {

@@ -47,6 +47,7 @@ pub fn details(open: Open) -> AnyView {
             {subtasks(task)}
             {attachments(task)}
             {automation(task)}
+            {super::terminal::section(task)}
             {move || worktrees.get().into_iter().map(worktree).collect_view()}
             {when(move || task.with(|task| task.status().is_working() || task.status() == TaskStatus::ReadyForReview), move || dev_server(task))}
             <section class="folds">{history::similar(task)} {history::history(task)}</section>

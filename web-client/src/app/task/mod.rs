@@ -12,6 +12,7 @@ mod run;
 mod scroll;
 mod session;
 mod subtasks;
+mod terminal;
 mod tools;
 mod window;
 
