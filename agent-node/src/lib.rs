@@ -33,6 +33,7 @@ mod session;
 mod settings;
 pub mod skills;
 mod store;
+pub mod terminal;
 mod trial;
 mod voice;
 

@@ -6,8 +6,8 @@ mod archive;
 mod audit;
 mod automation;
 mod catalog;
-mod completions;
 mod chat;
+mod completions;
 mod config;
 mod dashboard;
 mod demo;
@@ -32,8 +32,9 @@ mod task;
 mod task_tools;
 mod team;
 mod telegram;
-mod web;
+mod terminal;
 mod voice;
+mod web;
 mod webhook;
 mod workspace;
 
@@ -71,6 +72,10 @@ pub enum Command {
     Telegram(telegram::Command),
     /// Print a task's transcript
     Logs(logs::Logs),
+    /// Work in the live terminal of an agent with the tmux backend
+    Attach(terminal::Target),
+    /// Print what the terminal of such an agent shows
+    Screen(terminal::Target),
     /// Add, steer and review tasks
     #[command(subcommand)]
     Task(Box<task::Command>),
@@ -176,6 +181,8 @@ impl Command {
             Self::Chat(chat) => chat.run(format).await,
             Self::Telegram(command) => command.run(&connect().await?, format).await,
             Self::Logs(logs) => logs.run(format).await,
+            Self::Attach(target) => target.attach().await,
+            Self::Screen(target) => target.screen(&connect().await?, format).await,
             Self::Task(command) => command.run(format).await,
             Self::Workflow(command) => command.run(format).await,
             Self::Web(web) => web.run(&connect().await?, format).await,

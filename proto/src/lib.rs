@@ -22,8 +22,8 @@ mod task;
 pub mod transition;
 pub mod untrusted;
 pub mod version;
-mod web_task;
 mod voice;
+mod web_task;
 
 pub use generated::*;
 pub use names::UnknownName;

@@ -30,6 +30,7 @@ mod task_fields;
 mod tasks;
 mod team;
 mod terminal;
+mod tmux;
 mod voice;
 mod worktrees;
 

@@ -24,7 +24,9 @@ use super::{
 use crate::{app::App, auth::Caller, error::Result, ids::TenantId, sessions::Session};
 
 /// How long events that change no task wait for others to share their commit, unless the server's pace is slower.
-const LINGER: Duration = Duration::from_millis(20);
+const LINGER: Duration = Duration::from_millis(200);
+/// Followers on other replicas wait for the commit.
+const LINGER_AMONG_REPLICAS: Duration = Duration::from_millis(20);
 /// Past either of these, the stream is not read until a commit makes room.
 const UNSTORED_MESSAGES: usize = 4096;
 const UNSTORED_BYTES: usize = MAX_MESSAGE_BYTES;
@@ -122,9 +124,10 @@ async fn store_and_acknowledge(
     mut arrivals: mpsc::Receiver<Arrival>,
     acks: mpsc::Sender<Result<Cursor>>,
 ) -> Result<()> {
+    let linger = if app.db.has_replicas() { LINGER_AMONG_REPLICAS } else { LINGER };
     let (mut batch, mut turn) = (Vec::new(), Instant::now());
     while arrivals.recv_many(&mut batch, UNSTORED_MESSAGES).await > 0 {
-        gather(&mut arrivals, &mut batch, turn.max(Instant::now() + LINGER)).await;
+        gather(&mut arrivals, &mut batch, turn.max(Instant::now() + linger)).await;
         batch.sort_by_key(|arrival| arrival.cursor.after);
         let newest: BTreeMap<_, _> =
             batch.iter().map(|arrival| (&arrival.cursor.session_id, arrival)).collect();

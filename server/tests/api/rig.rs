@@ -8,7 +8,7 @@ use belay_proto::{
     live_client::LiveClient, nodes_client::NodesClient, queue_client::QueueClient,
     recurrences_client::RecurrencesClient, review_client::ReviewClient, scheduler_client::SchedulerClient,
     skills_client::SkillsClient, tasks_client::TasksClient, tenants_client::TenantsClient,
-    transcripts_client::TranscriptsClient, *,
+    terminals_client::TerminalsClient, transcripts_client::TranscriptsClient, *,
 };
 use belay_server::{Config, LocalAccess, Server};
 use secrecy::{ExposeSecret, SecretString};
@@ -214,7 +214,7 @@ impl User {
     }
 
     clients!(accounts: AccountsClient, agents: AgentsClient, approvals: ApprovalsClient, audit: AuditClient);
-    clients!(review: ReviewClient, skills: SkillsClient);
+    clients!(review: ReviewClient, skills: SkillsClient, terminals: TerminalsClient);
     clients!(catalog: CatalogClient, devices: DevicesClient, tenants: TenantsClient);
     clients!(recurrences: RecurrencesClient, scheduler: SchedulerClient);
     clients!(live: LiveClient, nodes: NodesClient, queue: QueueClient, tasks: TasksClient, transcripts: TranscriptsClient);

@@ -28,8 +28,8 @@ mod push;
 mod repo;
 mod speech;
 mod steps;
-mod viewer;
 mod telegram;
+mod viewer;
 mod wait;
 
 pub use api::{Api, Signed};
@@ -50,6 +50,6 @@ pub use push::{PushService, Pushed};
 pub use repo::Repo;
 pub use speech::{Sound, whisper_tiny};
 pub use steps::{API_KEY, Pending};
-pub use viewer::Viewer;
 pub use telegram::{Phone, Shown, Telegram};
+pub use viewer::Viewer;
 pub use wait::{until, within};

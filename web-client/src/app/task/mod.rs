@@ -13,6 +13,7 @@ mod run;
 mod scroll;
 mod session;
 mod subtasks;
+mod terminal;
 mod tools;
 mod window;
 
@@ -25,8 +26,8 @@ use super::{
     address,
     api::change_task,
     approval,
-    later::Later,
     chat::{self, Talk},
+    later::Later,
     store::STORE,
     widgets::{Icon, Job, Tone, button, empty, loading, notice, status_icon, when},
 };
