@@ -26,10 +26,12 @@ impl Terminals for App {
         let (task, control) = find(self, &caller, &task.id).await?;
         if control != Control::Owner {
             let why = "only the node's owner can attach; `belay screen` shows you the terminal";
-            return Err(Failure::Refused(Code::PermissionDenied, why.into()));
+            return Err(Failure::Refused(Code::PermissionDenied, why.into()).into());
         }
         if task.deleted || task.status().after(Trigger::AgentWorks).is_err() {
-            return Err(Failure::not_now("its agent is not at work or waiting; send it a message first"));
+            return Err(
+                Failure::not_now("its agent is not at work or waiting; send it a message first").into()
+            );
         }
         Ok(Response::new(TerminalTicket { name: ask(self, &caller, task, Body::OpenTerminal).await? }))
     }

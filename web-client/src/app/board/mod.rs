@@ -19,6 +19,7 @@ use belay_proto::{SearchTasks, Snoozed, TaskHit};
 pub use card::{due_badge, priority_mark};
 pub use deleted::deleted;
 use leptos::prelude::*;
+pub use task_form::task_form;
 
 use self::{bulk::Selection, drag::Drag, filters::Filters, lane::LANES};
 use super::{
@@ -69,7 +70,7 @@ pub fn screen() -> AnyView {
         {when(move || !is_searching() && is_empty(), move || nothing.into_any())}
         {when(move || !is_searching() && !is_empty(), lanes)}
         <div class="tray">{selection.view()} {board.drag.view()}</div>
-        {when(move || adding.get(), move || task_form::task_form(None, adding))}
+        {when(move || adding.get(), move || task_form(None, adding))}
     };
     page("Board", actions.into_any(), content.into_any())
 }

@@ -112,7 +112,7 @@ fn dialog(shown: Overlay, overlay: RwSignal<Option<Overlay>>, go: Callback<Strin
                     overlay.set(None);
                 }
             });
-            board::task_form::task_form(None, is_open)
+            board::task_form(None, is_open)
         }
     }
 }

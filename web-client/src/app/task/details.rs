@@ -8,7 +8,7 @@ use crate::{
     app::{
         agents::PARTLY_GATED,
         api::{ask, change_task},
-        board::{due_badge, finder, planning, priority_mark, task_form::task_form},
+        board::{due_badge, finder, planning, priority_mark, task_form},
         schedule::automation,
         store::STORE,
         widgets::{
