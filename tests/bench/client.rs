@@ -28,8 +28,7 @@ const TYPE: &str = "const start = performance.now(); document.querySelector('[na
     document.execCommand('insertText', false, 'a');
     return new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start))))";
 /// The time between frames while every pane of the board scrolls.
-const SCROLL: &str =
-    "const panes = document.querySelectorAll('.page, .board, .board section, .board section > *:not(a)');
+const SCROLL: &str = "const panes = document.querySelectorAll('.page, .board, .board section');
     return (async () => { const frames = []; let last = await new Promise(requestAnimationFrame);
         while (frames.length < 240) { panes.forEach(pane => pane.scrollTop += 60);
             const now = await new Promise(requestAnimationFrame); frames.push(now - last); last = now }

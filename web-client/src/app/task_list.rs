@@ -100,7 +100,7 @@ impl LiveList {
     pub fn extend(self) {
         let held = self.loaded.read_untracked().as_ref().map_or(0, |loaded| loaded.ids.len() as u32);
         if held >= self.length.get_untracked() && untrack(|| self.has_more()) {
-            self.length.set(held + PAGE_TASKS.max(held / 2));
+            self.length.set(held + (held / 2).clamp(PAGE_TASKS, 2 * PAGE_TASKS));
         }
     }
 
