@@ -21,10 +21,15 @@ const VOCABULARY: f64 = 20_000.0;
 pub async fn run() {
     let tasks = std::env::var("BELAY_BENCH_TASKS").map_or(TASKS, |count| count.parse().unwrap());
     let unlimited = || crate::machine().env("BELAY_RATE_LIMIT", "0");
-    measure(&format!("{tasks} tasks on SQLite"), tasks, unlimited().up().await).await;
+    let belay = unlimited().up().await;
+    fill(&belay, tasks).await;
+    measure(&format!("{tasks} tasks on SQLite"), tasks, &belay).await;
+
+    let exported = belay.cli(&["server", "export", "all.belay"]).json().await;
     let postgres = Postgres::start().await;
-    let belay = unlimited().env("BELAY_DATABASE", postgres.url()).up().await;
-    measure(&format!("{tasks} tasks on Postgres"), tasks, belay).await;
+    let moved = unlimited().env("BELAY_DATABASE", postgres.url());
+    moved.cli(&["server", "import", exported["file"].as_str().unwrap()]).ok().await;
+    measure(&format!("{tasks} tasks on Postgres"), tasks, &moved.up().await).await;
 }
 
 /// Made-up words, each about as frequent as one over its rank, like real ones without the fillers. The commonest is
@@ -43,7 +48,7 @@ fn words(seed: usize, count: usize) -> String {
     (0..count).map(word).collect::<Vec<_>>().join(" ")
 }
 
-async fn measure(setting: &str, count: usize, belay: Belay) {
+async fn fill(belay: &Belay, count: usize) {
     let api = belay.api();
     let add = async |number: usize| {
         let wanted = CreateTask {
@@ -59,7 +64,10 @@ async fn measure(setting: &str, count: usize, belay: Belay) {
         }
     };
     stream::iter(0..count).for_each_concurrent(4, &add).await;
+}
 
+async fn measure(setting: &str, count: usize, belay: &Belay) {
+    let api = belay.api();
     let board = async |labels: &[String]| {
         use TaskStatus::*;
         let lanes: [(&[TaskStatus], _); 5] = [

@@ -15,7 +15,7 @@ use super::{
     heading,
 };
 use crate::db::{
-    Location, migrate,
+    Dialect, Location, migrate,
     tables::{self, Kind, Table},
 };
 
@@ -102,6 +102,11 @@ pub async fn import(
     }
     transaction.execute(AssertSqlSafe(restore_keys)).await?;
     transaction.commit().await?;
+    if location.dialect == Dialect::Postgres {
+        // Until its own first pass, Postgres would plan as if the tables were empty.
+        let names: Vec<_> = tables.iter().map(Table::quoted).collect();
+        db.execute(AssertSqlSafe(format!("VACUUM ANALYZE {}", names.join(", ")))).await?;
+    }
     db.close().await?;
     Ok(count)
 }
