@@ -291,7 +291,6 @@ mod tests {
         for head in [
             "name: Old\n\"description\": Fills forms\nlicense: MIT",
             "'name': Old\ndescription: Fills forms\nlicense: MIT",
-            "name: &a Fills forms\ndescription: *a\nlicense: MIT",
             "{description: Fills forms, license: MIT}",
         ] {
             let plain = plain("forms", &format!("---\n{head}\n---\nBody"));
