@@ -1,7 +1,8 @@
 //! Starts and resumes the tasks that are done in a browser. `/web` in a conversation and `belay web` both end here.
 
 use belay_proto::{
-    CreateTask, ItemKey, ItemKind, ListTasks, StartWebTask, Task, TaskFilter, TaskKind, TaskOrder, Workflow,
+    CreateTask, FileContent, ItemKey, ItemKind, ListTasks, StartWebTask, Task, TaskFilter, TaskKind,
+    TaskOrder, Workflow,
     catalog::workflow::{self, Values},
     web_tasks_server::WebTasks,
 };
@@ -16,26 +17,34 @@ use crate::{
     tasks::{self, Action, Record, fields},
 };
 
-const TITLE_CHARS: usize = 100;
 const GO_ON: &str = "Go on from the last step that is done.";
 
 #[tonic::async_trait]
 impl WebTasks for App {
     async fn start(&self, request: Request<StartWebTask>) -> Rpc<Task> {
         let (caller, wanted) = Caller::of(request)?;
-        Ok(Response::new(start(self, &caller, wanted).await?))
+        Ok(Response::new(start(self, &caller, wanted, Vec::new()).await?))
     }
 }
 
 /// `StartWebTask::from_line` reads what a person typed after `/web`.
-pub async fn start(app: &App, caller: &Caller, wanted: StartWebTask) -> Result<Task> {
+pub async fn start(
+    app: &App,
+    caller: &Caller,
+    wanted: StartWebTask,
+    attachments: Vec<FileContent>,
+) -> Result<Task> {
     let StartWebTask { text, url, resume, agent, placement } = wanted;
     limits::text("the text", &text, limits::TEXT)?;
     let (text, url) = (text.trim(), fields::page(&url)?);
     let begin = if url.is_empty() { url } else { format!("\n\nBegin at {url}") };
     if let Some(id) = resume {
         let message = format!("{}{begin}", if text.is_empty() { GO_ON } else { text });
-        return tasks::perform(app, caller, &resumable(app, caller, &id).await?, Action::Send(message)).await;
+        let id = resumable(app, caller, &id).await?;
+        for file in attachments {
+            tasks::perform(app, caller, &id, Action::Attach(file)).await?;
+        }
+        return tasks::perform(app, caller, &id, Action::Send(message)).await;
     }
     if text.is_empty() {
         return Err(Failure::invalid("the web task is empty: say what to do, or name a playbook"));
@@ -43,17 +52,13 @@ pub async fn start(app: &App, caller: &Caller, wanted: StartWebTask) -> Result<T
     let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let mut task = match playbook(app, caller, first).await? {
         Some(playbook) => from_playbook(playbook, rest)?,
-        None => {
-            let title: String = text.lines().next().unwrap_or_default().chars().take(TITLE_CHARS).collect();
-            let description = if title == text { String::new() } else { text.to_owned() };
-            CreateTask { title, description, kind: TaskKind::Web.into(), ..Default::default() }
-        }
+        None => CreateTask { kind: TaskKind::Web.into(), ..CreateTask::asking(text) },
     };
     task.description = (task.description + &begin).trim_start().to_owned();
     if !agent.is_empty() {
         task.agent = agent;
     }
-    tasks::add(app, caller, CreateTask { placement, start: true, ..task }).await
+    tasks::add(app, caller, CreateTask { placement, attachments, start: true, ..task }).await
 }
 
 /// The id of the web task that is meant.

@@ -1,9 +1,9 @@
 //! The commands that lead from a conversation to the board.
 
-use belay_proto::{ChatReply, CreateTask, ListTasks, Task, TaskFilter, TaskKind, TaskOrder, TaskStatus};
+use belay_proto::{ChatReply, CreateTask, ListTasks, StartWebTask, Task, TaskFilter, TaskOrder, TaskStatus};
 
 use super::{Talk, address, conversations, saying, steering::require_idle};
-use crate::{error::Result, tasks};
+use crate::{app::App, error::Result, tasks, web_tasks};
 
 const LISTED: u32 = 15;
 
@@ -14,19 +14,17 @@ pub async fn task(talk: Talk) -> Result<ChatReply> {
     let mut repos = talk.place.repos.clone();
     repos.extend(Some(talk.place.directory.clone()).filter(|directory| !directory.is_empty()));
     let wanted = CreateTask { repos, ..CreateTask::asking(&talk.argument) };
-    start(talk, wanted).await
+    let wanted = CreateTask { agent: talk.place.agent, attachments: talk.files, start: true, ..wanted };
+    Ok(started(&talk.app, &tasks::add(&talk.app, &talk.caller, wanted).await?))
 }
 
 pub async fn web(talk: Talk) -> Result<ChatReply> {
-    let wanted = CreateTask { kind: TaskKind::General.into(), ..CreateTask::asking(&talk.argument) };
-    start(talk, wanted).await
+    let wanted = StartWebTask { agent: talk.place.agent, ..StartWebTask::from_line(&talk.argument) };
+    Ok(started(&talk.app, &web_tasks::start(&talk.app, &talk.caller, wanted, talk.files).await?))
 }
 
-async fn start(talk: Talk, wanted: CreateTask) -> Result<ChatReply> {
-    let Talk { app, caller, files, place, .. } = talk;
-    let wanted = CreateTask { agent: place.agent, attachments: files, start: true, ..wanted };
-    let task = tasks::add(&app, &caller, wanted).await?;
-    Ok(saying(format!("{}\n{}", line(&task), address(&app, &task.id))))
+fn started(app: &App, task: &Task) -> ChatReply {
+    saying(format!("{}\n{}", line(task), address(app, &task.id)))
 }
 
 /// It stays private, since nobody wrote its transcript for others to read.

@@ -71,7 +71,7 @@ async fn a_playbook_runs_with_each_step_in_the_transcript_and_resumes_knowing_wh
 
     // The scripted agent repeats a message that has no script.
     belay.cli(&["task", "stop", id]).ok().await;
-    assert_eq!(belay.cli(&["web", "--resume"]).json().await["id"], id);
+    assert_has(belay.cli(&["chat", "/web --resume"]).ok().await, &[id]);
     belay.until_says(id, "Then at http://localhost:4173/two").await;
     let recap = [r##"Refused, and not done: click {"target":"#one"}"##, r##"Done: click {"target":"#two"}"##];
     assert_has(belay.said(id, "text").await, &recap);
