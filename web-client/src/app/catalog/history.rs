@@ -26,7 +26,7 @@ pub fn history(skill: Item, screen: Screen) -> AnyView {
         })
     };
     let content = view! {
-        <div class="stack">
+        <div class="stack padded">
             <p class="muted why">{prose(&title)}</p>
             {job.error()}
             <div class="records">{move || Vec::from_iter(versions.get().into_iter().map(row))}</div>
