@@ -71,9 +71,10 @@ impl Command {
             Self::Model(command) => command.run(&Settings::load()?, format).await,
             Self::Transcribe { file, model, language } => {
                 // Safe Rust can set a variable only for a new program.
-                if let Some((name, value)) = belay_voice::missing_variable() {
+                let missing = belay_voice::missing_variables();
+                if !missing.is_empty() {
                     let mut again = process::Command::new(env::current_exe()?);
-                    let error = again.args(env::args_os().skip(1)).env(name, value).exec();
+                    let error = again.args(env::args_os().skip(1)).envs(missing).exec();
                     return Err(error).context("cannot start the transcription");
                 }
                 let (settings, recording) = (Settings::load()?, Recording::open(&file)?);

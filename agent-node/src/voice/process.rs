@@ -85,7 +85,7 @@ impl Tender {
     fn start(&self, model: String) -> io::Result<Worker> {
         let mut command = Command::new(&self.helper);
         command.args(["voice", "worker", "--"]).arg(&self.home).args([&model, &self.language]);
-        command.envs(belay_voice::missing_variable()).kill_on_drop(true);
+        command.envs(belay_voice::missing_variables()).kill_on_drop(true);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;

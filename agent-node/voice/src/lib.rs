@@ -22,11 +22,11 @@ pub use wav::Recording;
 /// Samples a second, of all the audio that Whisper hears.
 pub const RATE: usize = 16_000;
 
-/// A variable for the process that runs a model, unless it has one. Without it, candle counts the cores by reading
-/// `/proc/cpuinfo` before every matrix product.
-pub fn missing_variable() -> Option<(&'static str, String)> {
-    const THREADS: &str = "RAYON_NUM_THREADS";
-    // More threads gain nothing on matrices this small.
+/// Variables for the process that runs a model, except those that are set. Without the first, candle reads
+/// `/proc/cpuinfo` before every matrix product. Without the second, it starts more threads, which spin beside rayon's.
+pub fn missing_variables() -> Vec<(&'static str, String)> {
+    // More threads gain little on matrices this small.
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-    std::env::var_os(THREADS).is_none().then(|| (THREADS, threads.to_string()))
+    let wanted = [("RAYON_NUM_THREADS", threads.to_string()), ("CANDLE_NUM_THREADS", "1".into())];
+    wanted.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()).collect()
 }

@@ -102,7 +102,7 @@ impl Layer {
     }
 
     fn feed_forward(&self, x: &Tensor) -> Result<Tensor> {
-        x + x.apply(&self.norm)?.apply(&self.widen)?.gelu_erf()?.apply(&self.narrow)?
+        x + x.apply(&self.norm)?.apply(&self.widen)?.gelu()?.apply(&self.narrow)?
     }
 }
 
@@ -134,7 +134,7 @@ impl Encoder {
     pub fn forward(&self, spectrogram: &Tensor, stop: &AtomicBool) -> crate::Result<Tensor> {
         let mut x = spectrogram.unsqueeze(0)?;
         for convolution in &self.convolutions {
-            x = convolution.forward(&x)?.gelu_erf()?;
+            x = convolution.forward(&x)?.gelu()?;
         }
         let length = x.dim(2)?;
         let mut x = (x.squeeze(0)?.t()?.contiguous()? + self.positions.narrow(0, 0, length)?)?;

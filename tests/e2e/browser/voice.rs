@@ -87,7 +87,7 @@ async fn a_spoken_approve_alone_approves_nothing_and_only_the_page_that_spoke_re
     browser.run(VOICES, &[]).await;
     browser.set_microphone("granted").await;
 
-    command(&browser, "Approve.", "dialog", "confirm on screen to approve").await;
+    command(&browser, "Approve the request.", "dialog", "confirm on screen to approve").await;
     browser.sees("dialog .command", "rm -rf old").await;
     browser.check("voice-confirm").await;
     assert_eq!(belay.approval().await.id, request.id);
