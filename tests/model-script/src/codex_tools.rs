@@ -69,7 +69,8 @@ fn equivalent(name: &str, input: &Value) -> Option<(String, Value)> {
         "ExitPlanMode" => ("exit_plan_mode", json!({ "plan": field("plan") })),
         _ => {
             let (server, tool) = name.strip_prefix("mcp__")?.split_once("__")?;
-            return Some((format!("mcp__{server}.{tool}"), input.clone()));
+            // Codex shows its model a hyphen as `_`.
+            return Some((format!("mcp__{server}.{tool}").replace('-', "_"), input.clone()));
         }
     };
     Some((tool.into(), input))
