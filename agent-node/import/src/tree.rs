@@ -184,7 +184,7 @@ impl Tree {
                 files.push(AttachedFile { path, data, executable });
             }
             if bytes > MAX_CONTENT_BYTES {
-                return refuse(format!("the files in ./{folder} are over {} MiB", MAX_CONTENT_BYTES >> 20));
+                return refuse(format!("its files are over {} MiB", MAX_CONTENT_BYTES >> 20));
             }
         }
         Ok(files)

@@ -7,7 +7,7 @@ mod variables;
 use std::cmp::Reverse;
 
 use belay_proto::{
-    Content, Plugin, PluginPart, PluginPartKind as Kind,
+    Content, ItemKey, ItemKind, Plugin, PluginPart, PluginPartKind as Kind,
     catalog::{
         documents::{self, McpServer},
         skill::{self, MAX_DESCRIPTION_CHARS},
@@ -144,8 +144,19 @@ impl Reader<'_> {
         if !self.parts.iter().any(refers) {
             return Ok(());
         }
-        let folder =
-            Content { document: String::new(), files: self.tree.files(self.root, &mut self.left_out)? };
+        let folder = match self.folder() {
+            Ok(folder) => folder,
+            Err(why) => {
+                for part in Vec::from_iter(self.parts.extract_if(.., |part| refers(part))) {
+                    self.leave_out(
+                        part.kind(),
+                        &part.name,
+                        Invalid(format!("it needs the plugin's folder, and {why}")),
+                    );
+                }
+                return Ok(());
+            }
+        };
         let root = format!("${{{FOLDER_VARIABLE}}}/{}", folder_name(self.name, &documents::digest(&folder)));
         for part in &mut self.parts {
             let (kind, content) = (part.kind(), part.content.get_or_insert_default());
@@ -159,6 +170,12 @@ impl Reader<'_> {
         let (kind, name) = (Kind::Files.into(), self.name.into());
         self.parts.push(PluginPart { kind, name, content: Some(folder), ..Default::default() });
         self.require_room()
+    }
+
+    fn folder(&mut self) -> Result<Content> {
+        let folder =
+            Content { document: String::new(), files: self.tree.files(self.root, &mut self.left_out)? };
+        documents::check(&ItemKey::new(ItemKind::Plugin, self.name, true), &folder).map(|_| folder)
     }
 }
 

@@ -128,3 +128,18 @@ fn no_path_or_link_brings_a_file_from_outside_the_marketplace() {
         assert!(refusal.contains(words), "{refusal}");
     }
 }
+
+#[test]
+fn a_folder_that_is_too_large_costs_only_the_parts_that_need_it() {
+    let root = tempfile::tempdir().unwrap();
+    let half = "x".repeat(4 << 20);
+    let commands = [("commands/plain.md", "Go."), ("commands/run.md", "Run $CLAUDE_PLUGIN_ROOT/a")];
+    write(root.path(), &commands);
+    write(root.path(), &[("a", &half), ("b", &half)]);
+    let plugin = read_in(root.path(), json!({"source": "./"})).unwrap();
+    assert_eq!(names(&plugin), ["command kit-plain"]);
+    assert_eq!(
+        plugin.left_out,
+        ["its command `kit-run`: it needs the plugin's folder, and its files are over 6 MiB"]
+    );
+}
