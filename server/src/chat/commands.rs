@@ -32,6 +32,7 @@ pub static COMMANDS: &[Command] = commands! {
     "clear" "" "Have the agent forget the conversation; its work stays" => steering::clear,
     "git" "[diff | log | commit MESSAGE | push | pull]" "See or save the work" => work::git,
     "file" "PATH" "Get a file from where the conversation works" => work::file,
+    "screen" "" "Show the terminal of an agent that runs in tmux" => work::screen,
     "task" "[TEXT]" "Start a task, or with no text make this conversation one" => board::task,
     "tasks" "" "List the tasks that are under way or wait for a person" => board::tasks,
     "web" "TEXT" "Start a task in a browser" => board::web,

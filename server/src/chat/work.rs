@@ -1,4 +1,4 @@
-//! `/git` and `/file`: the conversation's work, which its node reads and changes with no model.
+//! `/git`, `/file` and `/screen`: the conversation's work, which its node reads and changes with no model.
 
 use belay_proto::{
     ChatReply, ConversationQuery, DiffQuery, Empty, FileContent, GitAction, GitView, Query, Ref, RepoStatus,
@@ -11,7 +11,7 @@ use crate::{
     error::{Failure, Result},
     limits,
     nodes::{self, queries},
-    review,
+    review, terminals,
 };
 
 const COMMITS: usize = 10;
@@ -61,6 +61,11 @@ pub async fn file(talk: Talk) -> Result<ChatReply> {
         return Ok(saying(format!("{name} is empty.")));
     }
     Ok(ChatReply { file: Some(FileContent { name, content }), ..Default::default() })
+}
+
+pub async fn screen(talk: Talk) -> Result<ChatReply> {
+    let code = terminals::screen(&talk.app, &talk.caller, &talk.conversation()?.id).await?;
+    Ok(ChatReply { code, ..Default::default() })
 }
 
 pub async fn git(talk: Talk) -> Result<ChatReply> {
