@@ -32,6 +32,8 @@ const VARIABLES: &[(&str, &str)] = &[
     ("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"),
     // It starts sessions that Belay knows nothing of.
     ("CLAUDE_CODE_DISABLE_AGENT_VIEW", "1"),
+    // It would ask a person about a host of Anthropic's in every session.
+    ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
     // Each of these calls the model for something that is in no transcript.
     ("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1"),
     ("CLAUDE_CODE_DISABLE_AGENT_PROGRESS_SUMMARIES", "1"),
