@@ -112,6 +112,13 @@ async fn a_developer_works_in_the_terminal_and_goes_on_from_the_browser() {
     assert!(prompts.contains("Carry on from the phone") && !prompts.contains("half a thought"), "{prompts}");
     assert!(!prompts.contains("bash-input"), "{prompts}");
 
+    model.then([Reply::says("In a conversation.")]);
+    belay.cli(&["chat", "Hello"]).ok().await;
+    assert_has(
+        belay.cli(&["chat", "--continue", "/screen"]).ok().await,
+        &["Claude Code", "In a conversation."],
+    );
+
     let browser = Browser::signed_in(&belay, Size::Desktop).await;
     browser.open(&format!("/tasks/{task}")).await;
     assert_has(browser.sees(".transcript", "Going on.").await, &["Paint it, please", "Terminal"]);

@@ -6,6 +6,7 @@ use std::{
     path::PathBuf,
 };
 
+use belay_proto::NoticeLevel;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::sync::oneshot;
@@ -87,8 +88,14 @@ impl Session {
                     format!("This draft was put aside for a message. Remove the {DRAFT_MARK} to send it.");
                 return json!({"decision": "block", "reason": reason});
             }
-            effects.output(Output::Typed(prompt.trim().to_owned()));
+            if self.typist.was_used() {
+                effects.output(Output::Typed(prompt.trim().to_owned()));
+            // A message that an interrupt overtakes is reported twice.
+            } else if prompt != self.prompt {
+                effects.notice(NoticeLevel::Info, format!("Claude Code told its model: {prompt}"));
+            }
         }
+        self.prompt = prompt;
         let turn = self.working(now, effects);
         (turn.prompted, turn.acted) = (true, now);
         json!({})

@@ -25,6 +25,8 @@ pub struct Session {
     pub turn: Option<Turn>,
     /// While an interrupt is under way: when the next key for it is due.
     pub stopping: Option<u64>,
+    /// The newest that a hook reported.
+    pub prompt: String,
     /// The node has been told `Busy`, and not yet `Idle`.
     busy: bool,
     last: Ending,
@@ -39,6 +41,7 @@ impl Session {
             typist: Typist::default(),
             turn: None,
             stopping: None,
+            prompt: String::new(),
             busy: false,
             last: Ending::Finished,
         }

@@ -71,6 +71,7 @@ impl Bench {
 #[test]
 fn a_turn_ends_only_once_its_last_words_are_read_and_counts_a_message_once() {
     let mut bench = Bench::new();
+    bench.session.typist.pass_keys(&control::keys(b"typed here\r"), bench.now, &mut bench.effects);
     bench.begin("typed here");
     assert_eq!(bench.effects.outputs[0], Output::Typed("typed here".into()));
     bench.hook(json!({"hook_event_name": "Stop"}));
@@ -121,6 +122,17 @@ fn a_message_is_not_typed_into_a_dialog_and_fails_if_it_is_never_taken() {
     bench.pass(120_000);
     assert_eq!(bench.sent().matches("\"yes \"").count(), 3);
     assert!(matches!(bench.ending(), Some(Ending::Failed(_))));
+}
+
+#[test]
+fn a_message_that_is_reported_twice_is_not_taken_for_a_typed_one() {
+    let mut bench = Bench::new();
+    bench.session.typist.add("Name it\tblue");
+    bench.pass(1000);
+    bench.begin("Name it    blue");
+    bench.begin("Name it    blue");
+    assert!(!bench.session.typist.has_work());
+    assert_eq!(bench.effects.outputs, [Output::Busy]);
 }
 
 #[test]

@@ -51,6 +51,7 @@ pub struct Typist {
     prompt: Prompt,
     /// A person's keys, held back while a message is typed.
     held: String,
+    used: bool,
     sent_at: u64,
     drawn_at: u64,
 }
@@ -69,6 +70,11 @@ impl Typist {
 
     pub fn is_typing(&self) -> bool {
         self.current.is_some()
+    }
+
+    /// Whether a person has pressed a key since the last message.
+    pub fn was_used(&self) -> bool {
+        self.used
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -93,7 +99,7 @@ impl Typist {
     pub fn pass_keys(&mut self, commands: &str, now: u64, effects: &mut Effects) {
         self.held += commands;
         if !self.is_typing() && !self.held.is_empty() {
-            (self.prompt, self.sent_at) = (Prompt::MayBeHidden, now);
+            (self.prompt, self.used, self.sent_at) = (Prompt::MayBeHidden, true, now);
             effects.input.extend(std::mem::take(&mut self.held).bytes());
         }
     }
@@ -158,26 +164,27 @@ impl Typist {
 
     /// Whether a prompt that the program reports is the message in hand.
     pub fn confirm(&mut self, prompt: &str, status: &Status, now: u64, effects: &mut Effects) -> bool {
-        // The program changes tabs and drops invisible characters.
-        let letters = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-        let is_ours = |message: &Message| {
-            message.submits > 0
-                && (self.prompt == Prompt::Empty || letters(prompt).contains(&letters(&message.text)))
-        };
-        if !self.current.as_ref().is_some_and(is_ours) {
+        if !self.current.as_ref().is_some_and(|message| message.submits > 0 && carries(prompt, &message.text))
+        {
             return false;
         }
         if prompt.contains(DRAFT_MARK) {
             self.plan(Prompt::MayHoldDraft, status);
             return false;
         }
-        self.current = None;
+        (self.current, self.used) = (None, false);
         if self.prompt >= Prompt::MayHoldDraft {
             (self.prompt, self.sent_at) = (Prompt::MayHoldDraft, now);
             effects.input.extend(BACKSPACE.bytes());
         }
         true
     }
+}
+
+/// The program changes tabs, drops invisible characters, and in a small window puts tags around what is pasted.
+fn carries(prompt: &str, text: &str) -> bool {
+    let mut reported = prompt.chars();
+    text.chars().filter(char::is_ascii_alphanumeric).all(|letter| reported.any(|other| other == letter))
 }
 
 /// Without what the program would take for keys, a command of its own or a shell command.
