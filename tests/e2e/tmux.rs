@@ -105,12 +105,20 @@ async fn a_developer_works_in_the_terminal_and_goes_on_from_the_browser() {
     // What is left in the prompt is neither sent nor lost, and cannot make the next message a shell command.
     desk.press(&["!"]).await;
     desk.sees("shell mode").await;
-    desk.types("echo half a thought").await;
+    desk.types("echo unsent").await;
+    send_and_finish(&belay, &model, &task, "Are you there?", "Still here.").await;
+    desk.types("half a thought").await;
     desk.press(&["C-b", "d"]).await;
     desk.sees("Detached").await;
     let prompts = send_and_finish(&belay, &model, &task, "Carry on from the phone", "Going on.").await;
-    assert!(prompts.contains("Carry on from the phone") && !prompts.contains("half a thought"), "{prompts}");
-    assert!(!prompts.contains("bash-input"), "{prompts}");
+    assert_has(&prompts, &["Are you there?", "Carry on from the phone"]);
+    assert!(
+        !["unsent", "half a thought", "bash-input"].iter().any(|text| prompts.contains(text)),
+        "{prompts}"
+    );
+    let has_draft =
+        async || belay.cli(&["screen", &task]).ok().await.contains("half a thought\n").then_some(());
+    until("the draft to return", has_draft).await;
 
     model.then([Reply::says("In a conversation.")]);
     belay.cli(&["chat", "Hello"]).ok().await;
@@ -123,7 +131,7 @@ async fn a_developer_works_in_the_terminal_and_goes_on_from_the_browser() {
     browser.open(&format!("/tasks/{task}")).await;
     assert_has(browser.sees(".transcript", "Going on.").await, &["Paint it, please", "Terminal"]);
     browser.click("Show screen").await;
-    assert_has(browser.sees(".pane", "Going on.").await, &["echo half a thought"]);
+    browser.sees(".pane", "Going on.").await;
     browser.check("terminal").await;
 }
 
