@@ -11,6 +11,7 @@ use std::{env, time::Instant};
 use belay_harness::{Postgres, until};
 use faults::Victim;
 use team::Team;
+use tokio_util::sync::CancellationToken;
 
 #[tokio::test]
 async fn faults_lose_nothing_on_sqlite() {
@@ -31,17 +32,16 @@ async fn weather_a_storm(postgres: Option<Postgres>) {
 
     let mut victim = Victim::start(postgres).await;
     let mut team = Team::new(&victim.belay);
+    let calm = CancellationToken::new();
     let storm = async {
         victim.log.until_the_server_has_more().await;
         for (number, blow) in plan.iter().enumerate() {
             println!("{database}, fault {number} at {:.1?}: {blow:?}", began.elapsed());
             victim.suffer(blow).await;
         }
+        calm.cancel();
     };
-    tokio::select! {
-        () = storm => {}
-        () = team.keep_busy() => {}
-    }
+    tokio::join!(storm, team.keep_busy(&calm));
     until("every task to be completed", async || team.wind_down().await).await;
 
     let checked = invariants::check(&victim, &mut team).await;

@@ -10,7 +10,7 @@ use belay_proto::{
 };
 use serde_json::json;
 use tokio::time::sleep;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::Status;
 
 /// Each call of the script adds its last word to the file `ran`.
@@ -37,9 +37,9 @@ impl Team {
         Self { api: belay.api(), repo, restarts: HashMap::new(), viewers: HashMap::new(), open: Vec::new() }
     }
 
-    /// Never returns.
-    pub async fn keep_busy(&mut self) {
-        loop {
+    /// Ends between rounds, so that no task is added after it.
+    pub async fn keep_busy(&mut self, calm: &CancellationToken) {
+        while !calm.is_cancelled() {
             if self.tend().await.is_ok() && self.open.len() < TASKS_AT_ONCE {
                 self.add_task().await.ok();
             }
