@@ -21,7 +21,8 @@ const TASK: &str = "first";
 const WORKTREES: usize = 5;
 const TURNS: usize = 15;
 const ACTIONS: usize = 5;
-const CLEAN_UPS: usize = 3;
+/// Removing 20,000 files takes over half a minute on some disks.
+const CLEAN_UPS: usize = 1;
 
 struct Bench {
     node: Workspaces,
