@@ -73,7 +73,8 @@ async fn an_agent_made_in_the_browser_gets_its_key_and_secret_which_travel_seale
     browser.click("Raw output").await;
     assert!(!browser.sees("dialog", "tool_result").await.contains(SECRET));
     browser.check("raw-output").await;
-    browser.click_in("dialog", "Close").await;
+    browser.find("dialog [aria-label=Close]").await.click().await.unwrap();
+    browser.until_gone("dialog").await;
 
     browser.click("Agents").await;
     browser.click_in(row, "Delete").await;
