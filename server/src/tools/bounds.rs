@@ -33,7 +33,10 @@ pub async fn require_within(store: &mut Store, maker: &Task, task: &Task) -> Res
         _ if maker.private && !task.private => Some("a wider audience"),
         _ if !is_subset(&task.repos, &maker.repos) => Some("a repository that yours lacks"),
         _ if task.browses() && !maker.browses() => Some("a browser"),
-        (Some(own), Some(other)) => excess(own, other),
+        (Some(own), Some(other)) => {
+            let chosen = maker.conversation.and_then(|conversation| conversation.mode);
+            excess(&Agent { permission_mode: chosen.unwrap_or(own.permission_mode), ..own.clone() }, other)
+        }
         _ => Some("whichever agent is picked later"),
     };
     excess.map_or(Ok(()), |excess| {
