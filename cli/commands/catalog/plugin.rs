@@ -91,7 +91,8 @@ impl Command {
             Self::Preview { name, full } => {
                 let plugin = plugins.preview(WantedPlugin { name, ..Default::default() }).await?.into_inner();
                 let documents = plugin.parts.iter().filter(|_| full).filter_map(|part| {
-                    Some(format!("\n=== {}\n{}", part.name, part.content.as_ref()?.document))
+                    let document = &part.content.as_ref()?.document;
+                    (!document.is_empty()).then(|| format!("\n=== {}\n{document}", part.name))
                 });
                 let text = format!("{}{}", describe("The plugin", &plugin), String::from_iter(documents));
                 format.show(to_json(&plugin), spelled_out(&text))

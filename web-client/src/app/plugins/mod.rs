@@ -14,6 +14,7 @@ use super::{
     widgets::{Job, Tone, badge, button, loading, notice, page, prose, reading::reading},
 };
 
+const NAMED_PARTS: usize = 8;
 const ACCEPT: &str = "Its MCP servers run on a node only once the node's owner has run `belay accept` there.";
 
 #[derive(Clone, Copy, Default)]
@@ -121,7 +122,9 @@ fn row(plugin: Plugin, screen: Screen) -> AnyView {
     ];
     let marks =
         [scope(plugin.personal)].into_iter().chain(disabled.then(|| badge(Tone::Warning, "disabled")));
-    let parts = Vec::from_iter(plugin.parts.iter().map(|part| part.name.as_str())).join(", ");
+    let named_parts = plugin.parts.iter().take(NAMED_PARTS).map(|part| part.name.as_str());
+    let more = (plugin.parts.len() > NAMED_PARTS).then_some("and more in Catalog");
+    let parts = Vec::from_iter(named_parts.chain(more)).join(", ");
     let detail = format!("{} · {} · {parts}", plugin.marketplace, plugin.pin());
     entry(plugin.name, marks.collect(), plugin.description, detail, actions)
 }
