@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use belay_gate::{Disk, Outcome, Scene, ToolCall, Verdict};
+use belay_gate::{Disk, Outcome, Policy, PolicyFile, Scene, ToolCall, Verdict};
 use belay_proto::{
     Assignment, AuditRecord, ConversationQuery, GitView, MAX_ATTACHMENT_BYTES, PermissionMode,
     conversation_query::Kind, reply::Body,
@@ -83,7 +83,10 @@ fn approved(machine: &Machine, given: &str) -> Result<PathBuf> {
     let real = below(&home, Path::new(given)).canonicalize().ok().filter(|real| {
         real.is_dir() && !real.starts_with(&machine.home) && roots.any(|root| real.starts_with(root))
     });
-    real.filter(|real| judge_read(machine, real, real).outcome != Outcome::Deny).ok_or_else(|| {
+    let is_readable = |real: &PathBuf| {
+        judge_read(machine, &machine.policy(), vec![real.clone()], real).outcome != Outcome::Deny
+    };
+    real.filter(is_readable).ok_or_else(|| {
         Error::Refused(format!(
             "{given} is not a folder that this node has approved; add it to `approved_directories` in the node's \
              policy.yaml"
@@ -96,28 +99,37 @@ fn below(folder: &Path, path: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| folder.join(path), |rest| user_home().join(rest))
 }
 
-fn judge_read(machine: &Machine, root: &Path, path: &Path) -> Verdict {
+/// A rule's relative paths start from each of `roots`.
+fn judge_read(machine: &Machine, policy: &Policy, roots: Vec<PathBuf>, path: &Path) -> Verdict {
     let scene = Scene {
-        workspace: vec![root.to_owned()],
-        cwd: root.to_owned(),
+        cwd: roots.first().cloned().unwrap_or_default(),
+        workspace: roots,
         home: user_home(),
         belay_home: machine.home.clone(),
         sandboxed: machine.launcher.is_sandboxed(),
         ..Scene::default()
     };
     let call = ToolCall { tool: "Read".into(), input: json!({"file_path": path.to_string_lossy()}) };
-    belay_gate::judge(&call, &machine.policy(), &[], &scene, &Disk::default())
+    belay_gate::judge(&call, policy, &[], &scene, &Disk::default())
 }
 
 /// Only what the conversation's agent could read unasked, where it works, and nothing that holds a secret.
 async fn read_file(machine: &Machine, query: &ConversationQuery, given: &str) -> Result<Vec<u8>> {
-    let root = match query.directory.as_str() {
-        "" => machine.workspaces.root(&query.task_id)?,
-        directory => approved(machine, directory)?,
+    let empty = || Error::Refused("the conversation has no files yet; write to its agent first".into());
+    let Workspace { root, worktrees, policies, .. } = match query.directory.as_str() {
+        "" => machine.workspaces.find(&query.task_id).await?.ok_or_else(empty)?,
+        directory => workspace(machine, directory)?,
     };
+    let mut policy = machine.policy();
+    for (name, yaml) in &policies {
+        policy.repositories.push(PolicyFile::parse(name, yaml)?);
+    }
+    let mut roots = vec![root.clone()];
+    roots.extend(worktrees.into_iter().map(|worktree| PathBuf::from(worktree.path)));
     let path = below(&root, Path::new(given));
     let real = path.canonicalize().map_err(Error::file(&path))?;
-    let (verdict, masker) = (judge_read(machine, &root, &real), machine.masker_for(&query.task_id).await?);
+    let verdict = judge_read(machine, &policy, roots, &real);
+    let masker = machine.masker_for(&query.task_id).await?;
     let content = blocking(move || {
         if verdict.outcome != Outcome::Allow {
             return Ok(Err(verdict.reason));

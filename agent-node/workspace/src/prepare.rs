@@ -56,6 +56,14 @@ impl Workspaces {
         Ok([done].into_iter().chain(warnings).collect::<Vec<_>>().join("\n"))
     }
 
+    /// The workspace with every worktree that it has, without building anything. None if it was never made.
+    pub async fn find(&self, task_id: &str) -> Result<Option<Workspace>> {
+        let paths = self.home.task(task_id)?;
+        let Some(record) = paths.load().await? else { return Ok(None) };
+        let repos = Vec::from_iter(record.worktrees().flat_map(|(_, source)| source.given.clone()));
+        blocking(move || describe(paths, &record, &repos).map(Some)).await
+    }
+
     /// The values in the files that `.worktreeinclude` copied in, also for an earlier build of the workspace.
     pub async fn included_values(&self, task_id: &str) -> Result<Vec<String>> {
         let areas = self.home.task(task_id)?.load().await?.into_iter().flat_map(|record| record.areas);

@@ -26,7 +26,8 @@ async fn newest(belay: &Belay) -> belay_proto::Task {
 async fn a_conversation_works_in_a_worktree_out_of_everyones_sight_until_it_becomes_a_task() {
     let belay = machine().up().await;
     belay.add_scripted().await;
-    let repo = belay.repo("app", &[("README.md", "hi")]);
+    let policy = "rules:\n  - name: people\n    action: deny\n    reason: It names people.\n    paths: [data/people]\n";
+    let repo = belay.repo("app", &[(".belay/policy.yaml", policy), ("data/people/all.csv", "a name")]);
     let remote = belay.home().join("remote.git");
     repo.git(&["clone", "--bare", ".", remote.to_str().unwrap()]);
     repo.git(&["remote", "add", "origin", remote.to_str().unwrap()]);
@@ -57,6 +58,7 @@ async fn a_conversation_works_in_a_worktree_out_of_everyones_sight_until_it_beco
     say(&belay, "/file note.txt").await;
     assert_eq!(fs::read_to_string(belay.home().join("note.txt")).unwrap(), "walrus\n");
     assert_has(refused(&belay, "/file note.txt").await, &["cannot save note.txt"]);
+    assert_has(refused(&belay, "/file data/people/all.csv").await, &["stays on the node", "It names people"]);
     say(&belay, "/git commit Add a note").await;
     let offered = belay.cli(&["chat", "-c", "/git push"]).json().await;
     assert_has(refused(&belay, "/git push 0123456789ab").await, &["not at the commit"]);
