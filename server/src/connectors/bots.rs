@@ -1,12 +1,12 @@
 //! Each tenant's bot: its sealed token, its one poller, and a courier for each of its chats.
 
-use std::{collections::HashMap, future::pending, time::Duration};
+use std::{collections::HashMap, future::pending};
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Line, Update, connect, courier, inbound, links};
+use super::{Line, Update, connect, courier, inbound, links, order::Order};
 use crate::{
     app::App,
     background::{pause_after, persist},
@@ -18,8 +18,6 @@ use crate::{
 
 /// No update is kept for longer, and after a quiet week their ids may begin anew, below the stored one.
 const UPDATE_LIFE_MS: i64 = 24 * 3_600_000;
-/// Updates are dealt with in order, but a slow one, such as a push, holds up the others only this long.
-const HEAD_START: Duration = Duration::from_secs(5);
 
 #[derive(Clone, sqlx::FromRow)]
 pub struct Bot {
@@ -131,6 +129,7 @@ async fn poll(line: &Line) -> Result<()> {
     let Line { app, tenant, name, connector } = line;
     let Some(bot) = find(&mut app.db.read(tenant).await?, name).await? else { return Ok(()) };
     let (mut next, mut since, mut failures) = (bot.next_update, bot.updated_at, 0);
+    let mut order = Order::default();
     if let Err(failure) = connector.prepare().await {
         tracing::warn!("cannot give the {name} bot its commands: {failure}");
     }
@@ -166,7 +165,8 @@ async fn poll(line: &Line) -> Result<()> {
                 "UPDATE bots SET next_update = $3, updated_at = $4 WHERE tenant_id = $1 AND connector = $2";
             store.sql(advance).bind(name).bind(next).bind(since).run().await?;
             store.commit().await?;
-            timeout(HEAD_START, tokio::spawn(inbound::handle(line.clone(), link, act))).await.ok();
+            let (chat, waits) = (link.chat.clone(), inbound::waits_its_turn(&act));
+            order.run(chat, waits, inbound::handle(line.clone(), link, act)).await;
         }
     }
 }

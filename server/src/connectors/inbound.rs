@@ -42,16 +42,27 @@ pub async fn recognise(line: &Line, mut incoming: Incoming) -> Result<Option<(Li
     Ok(link.map(|link| (link, incoming.act)))
 }
 
+/// Nothing slow may keep a person from answering a request, or from stopping their agent.
+pub fn waits_its_turn(act: &Act) -> bool {
+    matches!(act, Act::Message { text, .. } if !text.trim().eq_ignore_ascii_case("/stop"))
+}
+
 pub async fn handle(line: Line, link: Link, act: Act) {
-    let handled = match act {
-        Act::Message { text, upload, sent_at } => {
-            let reply = message(&line, &link, text, upload, sent_at).await;
-            respond(&line, &link, reply).await
-        }
-        Act::Press { id, message, data } => press(&line, &link, &id, &message, &data).await,
-    };
-    if let Err(failure) = handled {
+    if let Err(failure) = carry_out(&line, &link, act).await {
         tracing::warn!("cannot answer a {} chat: {failure}", line.name);
+    }
+}
+
+async fn carry_out(line: &Line, earlier: &Link, act: Act) -> Result<()> {
+    // What this waited for may have brought another conversation to the front, or ended the link.
+    let link = links::find(&mut line.app.db.read(&line.tenant).await?, &line.name, &earlier.chat).await?;
+    let Some(link) = link.filter(|link| link.device_id == earlier.device_id) else { return Ok(()) };
+    match act {
+        Act::Message { text, upload, sent_at } => {
+            let reply = message(line, &link, text, upload, sent_at).await;
+            respond(line, &link, reply).await
+        }
+        Act::Press { id, message, data } => press(line, &link, &id, &message, &data).await,
     }
 }
 

@@ -8,6 +8,7 @@ mod draft;
 mod inbound;
 mod links;
 mod news;
+mod order;
 mod posts;
 mod telegram;
 
