@@ -17,7 +17,7 @@ pub enum Command {
     Import {
         #[command(flatten)]
         transfer: Transfer,
-        /// Go on though this home lacks the gateway.key that opens the providers' keys
+        /// Go on though this home lacks the gateway.key that opens the providers' keys and the bots' tokens
         #[arg(long)]
         without_provider_keys: bool,
     },
@@ -45,7 +45,7 @@ impl Command {
                     (format!("Exported {rows} rows to {}. {care}", file.display()), home.join("gateway.key"));
                 if secret.exists() {
                     text = format!(
-                        "{text} The gateway's provider keys open only with {}: move that too.",
+                        "{text} Provider keys and bot tokens open only with {}: move that too.",
                         secret.display()
                     );
                 }

@@ -23,7 +23,7 @@ use crate::db::{
 const BATCH_ROWS: usize = 100;
 const BATCH_BYTES: usize = 1 << 20;
 
-/// Whether the gateway's providers must be usable afterwards. No export holds the secret that opens their keys.
+/// Whether the gateway's providers and the chat bots must be usable afterwards. No export holds the secret that opens their keys.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ProviderKeys {
     Required,
@@ -90,10 +90,8 @@ pub async fn import(
     if let Some(mut last) = batch {
         last.insert(&mut transaction).await?;
     }
-    if keys == ProviderKeys::Required && tables.iter().any(|table| table.name == "gateway_providers") {
-        let sealed =
-            sqlx::query_as::<_, (Vec<u8>, Vec<u8>)>("SELECT body, sealed_key FROM gateway_providers");
-        let count = crate::gateway::count_locked(home, &sealed.fetch_all(&mut *transaction).await?);
+    if keys == ProviderKeys::Required {
+        let count = count_locked(home, &mut transaction, &tables).await?;
         if count > 0 {
             transaction.rollback().await?;
             db.close().await?;
@@ -108,6 +106,23 @@ pub async fn import(
         db.execute(AssertSqlSafe(format!("VACUUM ANALYZE {}", names.join(", ")))).await?;
     }
     db.close().await?;
+    Ok(count)
+}
+
+/// The providers' keys and bots' tokens that the secret in `home` does not open. An older schema lacks their tables.
+async fn count_locked(home: &Path, db: &mut AnyConnection, tables: &[Table]) -> sqlx::Result<usize> {
+    let has = |name: &str| tables.iter().any(|table| table.name == name);
+    let mut count = 0;
+    if has("gateway_providers") {
+        let keys = sqlx::query_as::<_, (Vec<u8>, Vec<u8>)>("SELECT body, sealed_key FROM gateway_providers");
+        count += crate::gateway::count_locked(home, &keys.fetch_all(&mut *db).await?);
+    }
+    if has("bots") {
+        let tokens = sqlx::query_as::<_, (String, String, Vec<u8>)>(
+            "SELECT tenant_id, connector, sealed_token FROM bots",
+        );
+        count += crate::connectors::count_locked(home, &tokens.fetch_all(&mut *db).await?);
+    }
     Ok(count)
 }
 

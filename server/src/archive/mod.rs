@@ -43,8 +43,8 @@ pub enum ArchiveError {
     )]
     Version { file: i64, here: i64 },
     #[error(
-        "the file has {count} of the gateway's provider keys, which {} does not open, so nothing was imported: \
-         copy gateway.key there from the server that exported, or pass --without-provider-keys and add the providers \
+        "the file has {count} provider key(s) or bot token(s), which {} does not open, so nothing was imported: \
+         copy gateway.key there from the server that exported, or pass --without-provider-keys and set them \
          again",
         home.join("gateway.key").display()
     )]

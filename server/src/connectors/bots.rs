@@ -1,6 +1,6 @@
 //! Each tenant's bot: its sealed token, its one poller, and a courier for each of its chats.
 
-use std::{collections::HashMap, future::pending};
+use std::{collections::HashMap, path::Path};
 
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::sleep;
@@ -12,6 +12,7 @@ use crate::{
     background::{pause_after, persist},
     db::Store,
     error::{Failure, Result},
+    gateway::Sealer,
     ids::{TenantId, new_id, now},
     wakeups::Topic,
 };
@@ -72,6 +73,12 @@ fn context(tenant: &str, connector: &str) -> String {
     format!("bot {tenant} {connector}")
 }
 
+/// How many of these rows, each a `tenant_id`, a `connector` and a `sealed_token`, the secret in `home` does not open.
+pub fn count_locked(home: &Path, rows: &[(String, String, Vec<u8>)]) -> usize {
+    let sealer = Sealer::new(home.to_owned());
+    rows.iter().filter(|(tenant, name, sealed)| sealer.open(&context(tenant, name), sealed).is_none()).count()
+}
+
 /// Work that runs for as long as its key is wanted.
 #[derive(Default)]
 struct Crew(HashMap<String, AbortOnDropHandle<()>>);
@@ -106,7 +113,8 @@ async fn serve(app: &App, bot: &Bot) -> Result<()> {
         let problem =
             "this server's gateway.key does not open the bot's token: copy the key here, or set it anew";
         report(app, &tenant, &name, problem).await?;
-        return pending().await;
+        // Tried again, since nothing says when the key has been copied.
+        return Err(Failure::not_now(problem));
     };
     let line = Line { connector: connect(app, &name, token.into())?, app: app.clone(), tenant, name };
     tokio::try_join!(poll(&line), send(&line)).map(drop)

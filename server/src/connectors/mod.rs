@@ -18,7 +18,7 @@ use belay_proto::FileContent;
 use secrecy::SecretString;
 use tonic::Code;
 
-pub use self::news::Bridge;
+pub use self::{bots::count_locked, news::Bridge};
 use crate::{
     app::App,
     error::{Failure, Result},

@@ -31,20 +31,21 @@ pub use self::{
     pause::pause_if_spent,
     providers::{count_locked, kinds, report_locked},
     proxy::serve,
+    seal::Sealer,
     usage::record_turn,
 };
 use crate::{app::App, auth::Caller, error::Rpc, wakeups::Topic};
 
 /// What one replica keeps in memory. Each part is filled on first use.
 pub struct State {
-    pub sealer: seal::Sealer,
+    pub sealer: Sealer,
     holders: holder::Holders,
     pub ledgers: ledger::Ledgers,
 }
 
 impl State {
     pub fn new(home: PathBuf) -> Self {
-        Self { sealer: seal::Sealer::new(home), holders: Default::default(), ledgers: Default::default() }
+        Self { sealer: Sealer::new(home), holders: Default::default(), ledgers: Default::default() }
     }
 }
 

@@ -71,6 +71,12 @@ async fn a_chat_is_linked_by_a_code_that_works_once_and_has_only_its_persons_rig
     for text in [&*String::from_utf8_lossy(&stored), &status, &belay.logs()] {
         assert!(!text.contains(secret));
     }
+    let (moved, file) = (machine(), belay.home().join("all.belay"));
+    let import = ["server", "import", file.to_str().unwrap()];
+    assert_has(moved.cli(&import).fails().await, &["bot token", "gateway.key"]);
+    let key = std::fs::read_to_string(belay.belay_home().join("server/gateway.key")).unwrap();
+    moved.write("server/gateway.key", &key);
+    moved.cli(&import).ok().await;
     assert_eq!(telegram.faults(), [""; 0]);
 }
 
@@ -133,7 +139,8 @@ async fn buttons_answer_once_and_outlast_a_restart_that_repeats_nothing() {
     phone.say(&script(json!([{"say": "Before."}, {"run": command}, {"plan": long_plan}, question("Which?"), {"run": "cat count"}])));
     let card = phone.sees("Run this?").await;
     assert_has(&card.text, &[command]);
-    // A later reply shows that the card's own sending has been stored.
+    phone.sees("Before.\n").await;
+    // A later reply shows that the sending of both has been stored.
     phone.say("/status");
     phone.sees("waiting for you").await;
 
