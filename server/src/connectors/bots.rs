@@ -169,10 +169,15 @@ async fn poll(line: &Line) -> Result<()> {
             let Some((link, act)) = admitted else { continue };
             // Stored first: a crash may then lose this update, but never carries it out twice.
             let mut store = app.db.begin(tenant).await?;
-            let advance =
-                "UPDATE bots SET next_update = $3, updated_at = $4 WHERE tenant_id = $1 AND connector = $2";
-            store.sql(advance).bind(name).bind(next).bind(since).run().await?;
+            let advance = "UPDATE bots SET next_update = $3, updated_at = $4
+                WHERE tenant_id = $1 AND connector = $2 AND (next_update < $3 OR updated_at <= $5)";
+            let advance = store.sql(advance).bind(name).bind(next).bind(since).bind(since - UPDATE_LIFE_MS);
+            let is_new = advance.run().await? > 0;
             store.commit().await?;
+            // While the lead changes hands, two replicas can get the same update.
+            if !is_new {
+                continue;
+            }
             let (chat, waits) = (link.chat.clone(), inbound::waits_its_turn(&act));
             order.run(chat, waits, inbound::handle(line.clone(), link, act)).await;
         }
