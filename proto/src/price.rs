@@ -67,10 +67,10 @@ impl Price {
 
             "claude-fable-5-1" => ([10.0, 0.25, 12.5, 50.0], None),
             "claude-fable-5" => ([10.0, 1.0, 12.5, 50.0], None),
-            "claude-opus-5-5" => ([4.0, 0.2, 5.0, 20.0], None),
+            "claude-opus-5-6" | "claude-opus-5-5" => ([4.0, 0.2, 5.0, 20.0], None),
             "claude-opus-5" | "claude-opus-4-8" | "claude-opus-4-7" | "claude-opus-4-6"
             | "claude-opus-4-5" => ([5.0, 0.5, 6.25, 25.0], None),
-            "claude-sonnet-5-5" => ([2.0, 0.1, 2.5, 10.0], None),
+            "claude-sonnet-5-6" | "claude-sonnet-5-5" => ([2.0, 0.1, 2.5, 10.0], None),
             "claude-sonnet-5" => ([2.0, 0.2, 2.5, 10.0], None),
             "claude-sonnet-4-6" | "claude-sonnet-4-5" => ([3.0, 0.3, 3.75, 15.0], None),
             "claude-haiku-5-5" => ([0.1, 0.01, 0.125, 0.5], HAIKU),
