@@ -46,10 +46,21 @@ fn replace(text: &str, from: &str, to: &str) -> String {
     let mut pieces = text.split(from);
     let mut replaced = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let sign = if replaced.ends_with(is_joined) { from } else { to };
+        let sign = if before_placeholders(&replaced).ends_with(is_joined) { from } else { to };
         replaced.extend([sign, piece]);
     }
     replaced
+}
+
+/// Claude Code first fills in `$ARGUMENTS`, `$0` or `$name`, perhaps with nothing.
+fn before_placeholders(mut text: &str) -> &str {
+    loop {
+        let stem = text.trim_end_matches(|c: char| c.is_alphanumeric() || "_-[]".contains(c));
+        match stem.strip_suffix('$') {
+            Some(before) if stem.len() < text.len() => text = before,
+            _ => return text,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -64,6 +75,14 @@ mod tests {
             escaped("---\nname: a ---@b @c\n---\n@d @\"e f\"。@g\u{feff}@h\n"),
             format!("---\nname: a ---＠b ＠c\n---\n\\@d \\@\"e f\"。\\@g\u{feff}\\@h\n{NOTE}")
         );
+    }
+
+    #[test]
+    fn an_at_sign_that_an_empty_argument_would_leave_first_is_escaped() {
+        let original = "---\nname: a\n---\n$ARGUMENTS@a $0$ARGUMENTS[1]@b pkg$0@1 $@\n";
+        let body = "$ARGUMENTS\\@a $0$ARGUMENTS[1]\\@b pkg$0@1 $@\n";
+        assert_eq!(escaped(original), format!("---\nname: a\n---\n{body}{NOTE}"));
+        assert_eq!(restored(&escaped(original), ""), original);
     }
 
     #[test]
