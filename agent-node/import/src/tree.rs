@@ -135,9 +135,7 @@ impl Tree {
         let mut names: Vec<String> = match &self.store {
             Store::Folder(root) => {
                 let entries = fs::read_dir(root.join(real)).map_err(unreadable(folder))?;
-                let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-                // Unlike a commit, a working folder holds what its owner never meant to publish.
-                names.filter(|name| name.split('.').take(2).ne(["", "env"])).collect()
+                entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
             }
             Store::Commit(repository, root) => {
                 let id = find(repository, *root, &real).map_or(*root, |(id, _)| id);
@@ -194,6 +192,7 @@ impl Tree {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
         spend(&self.lookups, 1, MAX_LOOKUPS)?;
         let mode = match &self.store {
+            Store::Folder(_) if is_env_file(path) => None,
             Store::Folder(root) => match root.join(path).symlink_metadata() {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 found => Some(found.map_err(unreadable(path))?.permissions().mode()),
@@ -236,6 +235,12 @@ impl Tree {
             }
         }
     }
+}
+
+/// Unlike a commit, a working folder holds what its owner never meant to publish.
+fn is_env_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    matches!(name.as_str(), ".env" | ".envrc") || name.starts_with(".env.")
 }
 
 /// An entry's id and mode.

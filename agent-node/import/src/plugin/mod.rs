@@ -4,8 +4,6 @@ mod manifest;
 mod parts;
 mod variables;
 
-use std::cmp::Reverse;
-
 use belay_proto::{
     Content, ItemKey, ItemKind, Plugin, PluginPart, PluginPartKind as Kind,
     catalog::{
@@ -127,14 +125,10 @@ impl Reader<'_> {
 
     /// Parts call on each other as `plugin:part`.
     fn follow_renames(&mut self) {
-        // Of two parts with one name, the skill was added first, and keeps it.
-        self.renamed.sort_by_key(|(old, _)| Reverse(old.len()));
         let prefix = format!("{}:", self.name);
         let skills = self.parts.iter_mut().filter(|part| part.kind() != Kind::McpServer);
         for content in skills.flat_map(|part| &mut part.content).filter(|it| it.document.contains(&prefix)) {
-            for (old, new) in &self.renamed {
-                content.document = content.document.replace(old, new);
-            }
+            content.document = variables::with_names(&content.document, &self.renamed);
         }
     }
 

@@ -130,6 +130,26 @@ fn no_path_or_link_brings_a_file_from_outside_the_marketplace() {
 }
 
 #[test]
+fn a_folders_env_file_stays_behind_however_it_is_named() {
+    let root = tempfile::tempdir().unwrap();
+    write(root.path(), &[("skills/a/SKILL.md", SKILL), ("skills/a/.envrc", "KEY=1"), (".env", "KEY=1")]);
+    symlink("../../.env", root.path().join("skills/a/settings")).unwrap();
+    let plugin =
+        read_in(root.path(), json!({"source": "./", "commands": {"b": {"source": ".env"}}})).unwrap();
+    assert_eq!(names(&plugin), ["skill kit-a"]);
+    assert!(plugin.parts[0].content.as_ref().unwrap().files.is_empty());
+}
+
+#[test]
+fn text_that_only_resembles_a_parts_name_or_an_inline_command_stays() {
+    let root = tempfile::tempdir().unwrap();
+    let kept = "Avoid `panic!`, and run toolkit:tidy, kit:tidy-all or kit:tidy:all.";
+    write(root.path(), &[("commands/tidy.md", &format!("See /kit:tidy. {kept}"))]);
+    let plugin = read_in(root.path(), json!({"source": "./"})).unwrap();
+    assert!(document(&plugin, 0).ends_with(&format!("See /kit-tidy. {kept}\n")), "{}", document(&plugin, 0));
+}
+
+#[test]
 fn a_folder_that_is_too_large_costs_only_the_parts_that_need_it() {
     let root = tempfile::tempdir().unwrap();
     let half = "x".repeat(4 << 20);

@@ -11,6 +11,9 @@ const INLINE_SHELL: &str = "\nAbove, a command in backticks with a `!` has not b
 
 static ROOT_REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\$(?:\{CLAUDE_PLUGIN_ROOT(?::-[^}]*)?\}|CLAUDE_PLUGIN_ROOT\b)"));
+/// The `!` begins a word, unlike that of `println!` or `#REF!` in backticks.
+static INLINE_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s!`|```!"));
+static QUALIFIED_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w-]+(?::[\w-]+)+"));
 static OPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{user_config\.(\w+)\}"));
 
 fn pattern(text: &str) -> Regex {
@@ -25,8 +28,17 @@ pub fn with_root(document: &str, root: &str) -> String {
     ROOT_REFERENCE.replace_all(document, NoExpand(root)).into_owned()
 }
 
+/// Replaces whole names only. Of two parts with one name, the first keeps it.
+pub fn with_names(document: &str, renamed: &[(String, String)]) -> String {
+    let new_name = |found: &Captures| {
+        let pair = renamed.iter().find(|(old, _)| old.as_str() == &found[0]);
+        pair.map_or(&found[0], |(_, new)| new.as_str()).to_owned()
+    };
+    QUALIFIED_NAME.replace_all(document, new_name).into_owned()
+}
+
 pub fn in_skill(document: &str) -> String {
-    let note = if document.contains("!`") || document.contains("```!") { INLINE_SHELL } else { "" };
+    let note = if INLINE_COMMAND.is_match(document) { INLINE_SHELL } else { "" };
     with_folders(document, ".") + note
 }
 
