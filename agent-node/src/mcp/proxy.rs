@@ -24,6 +24,8 @@ pub enum Proxied {
     Call { call: ToolCall, reply: oneshot::Sender<Result<(), String>> },
     /// For the transcript, since agent programs report only the text of a result.
     Image { tool: String, media_type: String, base64: String },
+    /// What the browser is about to do. It may take effect even if no `Step` follows.
+    StepBegun(String),
     /// What the browser did.
     Step(Step),
 }
@@ -50,16 +52,18 @@ impl Proxy {
         let call = ToolCall { tool, input: Value::Object(arguments.clone()) };
         _ = self.gate.send(Proxied::Call { call, reply }).await;
         verdict.await.map_err(|_| "The session has ended.")??;
-        let logged = self.logs_steps.then(|| arguments.clone());
+        let logged = if self.logs_steps { Step::call_of(&request.name, &arguments) } else { None };
+        if let Some(call) = &logged {
+            _ = self.gate.send(Proxied::StepBegun(call.clone())).await;
+        }
         let result = self.upstream.call(&request.name, arguments).await;
         let result = result.map_err(|failure| format!("The MCP server `{server}` failed: {failure}"))?;
         for image in result.content.iter().filter_map(ContentBlock::as_image).take(MOST_IMAGES) {
             let (media_type, base64) = (image.mime_type.clone(), image.data.clone());
             _ = self.gate.send(Proxied::Image { tool: request.name.to_string(), media_type, base64 }).await;
         }
-        if let Some(input) = logged
-            && let Some(step) = Step::after(&self.upstream, &request.name, &input, &result).await
-        {
+        if let Some(call) = logged {
+            let step = Step::after(&self.upstream, call, &result).await;
             _ = self.gate.send(Proxied::Step(step)).await;
         }
         Ok(result)

@@ -19,21 +19,19 @@ pub struct Step {
 }
 
 impl Step {
-    /// None for a call that only looked.
-    pub async fn after(
-        browser: &Upstream,
-        tool: &str,
-        input: &JsonObject,
-        result: &CallToolResult,
-    ) -> Option<Self> {
+    /// None for a call that only looks.
+    pub fn call_of(tool: &str, input: &JsonObject) -> Option<String> {
         let tool = tool.strip_prefix("browser_").filter(|tool| !LOOKS.contains(tool))?;
+        Some(format!("{tool} {}", serde_json::to_string(input).ok()?))
+    }
+
+    pub async fn after(browser: &Upstream, call: String, result: &CallToolResult) -> Self {
         let mut lines =
             result.content.iter().filter_map(ContentBlock::as_text).flat_map(|block| block.text.lines());
         let page = lines.find_map(|line| line.strip_prefix("- Page URL: ")).map(str::to_owned);
         // A screenshot would open a closed browser again.
-        let screenshot = if tool == "close" { None } else { screenshot(browser).await };
-        let call = format!("{tool} {}", serde_json::to_string(input).ok()?);
-        Some(Self { call, failed: result.is_error == Some(true), page, screenshot })
+        let screenshot = if call.starts_with("close ") { None } else { screenshot(browser).await };
+        Self { call, failed: result.is_error == Some(true), page, screenshot }
     }
 }
 

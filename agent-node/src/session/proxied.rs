@@ -65,6 +65,7 @@ impl Session {
             Proxied::Image { tool, media_type, base64 } => {
                 self.show_image(format!("An image from `{tool}`."), Some((media_type, base64)))
             }
+            Proxied::StepBegun(call) => self.on_step_begun(call),
             Proxied::Step(step) => self.on_step(step),
         }
     }
