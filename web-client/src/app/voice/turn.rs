@@ -73,9 +73,13 @@ fn begin(mode: VoiceMode) {
     spawn_local(async move {
         let ended = run(&id, mode).await;
         if is_current(&id) {
+            let partial = VOICE.partial.get_untracked();
             discard();
-            if let Err(why) = ended {
-                tell(Tone::Error, why);
+            match ended {
+                Ok(()) => {}
+                Err(why) if partial.is_empty() => tell(Tone::Error, why),
+                // It may be minutes of speech, and nothing else holds it.
+                Err(why) => tell(Tone::Error, format!("{why} (heard so far: “{partial}”)")),
             }
         }
     });
@@ -126,7 +130,7 @@ async fn run(id: &str, mode: VoiceMode) -> Result<(), String> {
         };
         piece.number += 1;
         let state = heard.state();
-        if is_current(&heard.turn_id) {
+        if is_current(&heard.turn_id) && state != VoiceTurnState::Stale {
             said_any |= !heard.said.is_empty();
             take(heard, mode, task.as_deref()).await?;
         }
@@ -152,7 +156,9 @@ fn without_echo(barge_in: &mut BargeIn, chunk: Vec<u8>) -> Vec<u8> {
 async fn take(heard: Heard, mode: VoiceMode, task: Option<&str>) -> Result<(), String> {
     let is_whole = heard.state() != VoiceTurnState::TooLong;
     VOICE.partial.set(heard.partial);
-    for text in heard.said {
+    // A slow node gives several utterances at once. As one text, a failure's message has them all.
+    let text = heard.said.join(" ");
+    if !text.is_empty() {
         match task {
             _ if mode == VoiceMode::Command => {
                 MICROPHONE.set(None);
