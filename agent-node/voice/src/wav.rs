@@ -41,8 +41,12 @@ impl Recording {
         let file = Box::new(File::open(path).map_err(Error::file(path))?);
         let reader = WavReader::try_new(MediaSourceStream::new(file, Default::default()), Default::default())
             .map_err(|why| not_wav(path, why))?;
-        let track =
-            reader.default_track(TrackType::Audio).and_then(|track| track.codec_params.as_ref()?.audio());
+        let track = reader.default_track(TrackType::Audio);
+        // A recorder that is cut off can leave this header before any amount of sound.
+        if track.is_some_and(|track| track.num_frames == Some(0)) {
+            return Err(not_wav(path, "its header gives a length of 0"));
+        }
+        let track = track.and_then(|track| track.codec_params.as_ref()?.audio());
         let track = track.ok_or_else(|| not_wav(path, "it has no audio"))?;
         let rate = track.sample_rate.unwrap_or(0) as usize;
         if !(1_000..=768_000).contains(&rate) {
@@ -98,4 +102,24 @@ fn resampled(audio: &[f32], rate: usize) -> Result<Vec<f32>, Box<dyn std::error:
     }
     let mut resampler = Fft::<f32>::new(rate, RATE, 1024, 1, FixedSync::Both)?;
     Ok(resampler.process_all(&InterleavedSlice::new(audio, 1, audio.len())?, audio.len(), None)?.take_data())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_was_never_finished_is_refused_and_not_taken_for_silence() {
+        let open = |length: u32| {
+            // Mono at 16 kHz, in 16 bits.
+            let format = [16, 0x1_0001, 16_000, 32_000, 0x10_0002].map(u32::to_le_bytes).concat();
+            let (whole, data) = ((36 + length).to_le_bytes(), length.to_le_bytes());
+            let parts: [&[u8]; 7] = [b"RIFF", &whole, b"WAVEfmt ", &format, b"data", &data, &[1; 3200]];
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, parts.concat()).unwrap();
+            Recording::open(file.path()).map(|recording| recording.rate).map_err(|error| error.to_string())
+        };
+        assert_eq!(open(3200), Ok(RATE));
+        assert!(open(0).unwrap_err().contains("a length of 0"));
+    }
 }
