@@ -77,6 +77,8 @@ copy_index() {
         for file in .git/index .git/sharedindex.*; do
             [ ! -f "$file" ] || cp -fp "$file" "$scratch/"
         done
+        # git reads each file that is no older than the index, whatever size and times the index has for it.
+        [ "$depth" != thorough ] || TZ=UTC0 touch -t 197001010000.01 "$scratch/index"
     else
         ours read-tree "$seed"
     fi
