@@ -13,7 +13,8 @@ use tokio::time::interval;
 use crate::report::{self, Samples};
 
 /// espeak-ng takes about 5 s over it.
-const UTTERANCE: &str = "Please add a test for the new search feature and then update the documentation.";
+const UTTERANCE: &str =
+    "Please add a test for the new search feature and then update the project documentation.";
 /// Written by a model, as things that a developer might dictate.
 const SENTENCES: [&str; 12] = [
     "Create a task to fix the login page.",
