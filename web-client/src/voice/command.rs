@@ -57,7 +57,7 @@ fn without_priority(text: &str) -> (&str, Option<Priority>) {
 }
 
 fn task(text: &str) -> &str {
-    match after(text, "this request|the request|this|that|it") {
+    match after(text, "this request|the request|request|this|that|it") {
         Some("") => "",
         _ => bare(skip(text, "this task|the task|task")),
     }
