@@ -53,6 +53,16 @@ async fn a_repository_with_work_of_its_own_comes_back_whole() {
 }
 
 #[tokio::test]
+async fn an_edit_that_the_index_does_not_show_comes_back() {
+    let world = World::new().await;
+    let cwd = world.worktree().await;
+    let write = |text| format!("echo {text} > a.txt && touch -t 202001010000 a.txt");
+    sh(&cwd, &format!("{} && git add a.txt && {}", write("old"), write("new")));
+    assert!(world.node.clean(TASK).await.unwrap());
+    assert_eq!(sh(&world.worktree().await, "cat a.txt && git show :a.txt"), "new\nold");
+}
+
+#[tokio::test]
 async fn refuses_to_lose_what_it_cannot_save() {
     for (work, cause, remedy) in [
         (
