@@ -48,7 +48,9 @@ impl Workspaces {
     /// Rebuilds a workspace that was cleaned up, if there is one.
     pub async fn restore(&self, task_id: &str) -> Result<String> {
         let paths = self.home.task(task_id)?;
-        if paths.load().await?.is_none() || layout::is_folder(&paths.root) {
+        // A crash can come between the rebuild and the return of what was set aside.
+        let is_whole = |record: Record| layout::is_folder(&paths.root) && record.aside.is_empty();
+        if paths.load().await?.is_none_or(is_whole) {
             return Ok(String::new());
         }
         let warnings = self.prepare(task_id, "", &[], &StartingPoint::default()).await?.warnings;
