@@ -40,6 +40,7 @@ fn jobs() -> Vec<Arc<dyn Job>> {
         Arc::new(crate::push::Deliver::default()),
         Arc::new(crate::recurrences::MakeDue),
         Arc::new(crate::scheduler::EndSnooze),
+        Arc::new(crate::gateway::NewMonth),
         Arc::new(crate::heartbeat::Beat),
         Arc::new(crate::heartbeat::Glance),
         Arc::new(crate::sources::SyncIssues),

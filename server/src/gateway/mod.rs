@@ -28,7 +28,7 @@ use tonic::{Request, Response};
 pub use self::{
     budgets::{TASK_IS_SPENT, is_spent},
     holder::{SessionPass, pass_for},
-    pause::pause_if_spent,
+    pause::{NewMonth, pause_if_spent},
     providers::{count_locked, kinds, report_locked},
     proxy::serve,
     seal::Sealer,

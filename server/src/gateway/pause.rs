@@ -1,6 +1,7 @@
 //! The pause of a task that reaches a budget, and its end.
 
 use belay_proto::{ErrandPurpose, GatewayScope, TaskStatus, command::Body};
+use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
     budgets::{Account, is_spent},
@@ -8,10 +9,12 @@ use super::{
 };
 use crate::{
     app::App,
+    background::jobs::{self, Job},
     changes::Write,
     db::Store,
     errands,
     error::Result,
+    ids::TenantId,
     push, runs,
     tasks::{self, Record},
 };
@@ -53,7 +56,34 @@ pub async fn pause_if_spent(store: &mut Store, record: &mut Record) -> Result<bo
 
 async fn pause(store: &mut Store, record: &mut Record, account: &Account) -> Result<()> {
     record.task.budget_reached = format!("paused, since {}", account.refusal());
+    if account.scope != GatewayScope::Task
+        && let Some(due_at) = next_month(Timestamp::now())
+    {
+        // A timer for each month, so that a pause just after midnight does not put off the one that is due.
+        jobs::set(store, &NewMonth, &due_at.to_string(), due_at.as_millisecond()).await?;
+    }
     push::remind(store, &record.task).await
+}
+
+fn next_month(now: Timestamp) -> Option<Timestamp> {
+    let first = now.to_zoned_datetime(TimeZone::UTC).date().last_of_month().tomorrow().ok()?;
+    Some(first.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp())
+}
+
+/// Resumes the tasks that last month's budgets paused.
+pub struct NewMonth;
+
+#[tonic::async_trait]
+impl Job for NewMonth {
+    fn name(&self) -> &'static str {
+        "new month"
+    }
+
+    async fn run(&self, app: &App, tenant: &TenantId, _: &str) -> Result<Option<i64>> {
+        let mut write = app.write(tenant).await?;
+        resume(&mut write, GatewayScope::Person, "").await?;
+        write.commit().await.map(|()| None)
+    }
 }
 
 /// Wakes the paused tasks that the changed budget covers, if it has room. Another budget may pause them again.
@@ -76,10 +106,26 @@ pub async fn resume(write: &mut Write, scope: GatewayScope, changed: &str) -> Re
         }
         record.task.budget_reached.clear();
         if !runs::resume_review(write, &mut record).await? {
-            let text = "Your work was paused at a spending limit, which has been raised. Continue.";
+            let text =
+                "Your work was paused at a spending limit, which has been raised or renewed. Continue.";
             tasks::tell_agent(write, &mut record, text.into()).await?;
         }
         record.save(write).await?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn budgets_are_renewed_at_the_next_first_of_a_month() {
+        for (now, next) in [
+            ("2027-12-31T23:59:59Z", "2028-01-01T00:00:00Z"),
+            ("2028-02-01T00:00:00Z", "2028-03-01T00:00:00Z"),
+        ] {
+            assert_eq!(next_month(now.parse().unwrap()).unwrap().to_string(), next);
+        }
+    }
 }
