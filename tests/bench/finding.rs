@@ -112,7 +112,7 @@ async fn measure(setting: &str, count: usize, belay: &Belay) {
         api.tasks().similar(wanted).await.unwrap().into_inner().hits.len()
     })
     .await;
-    dashboard(setting, &belay).await;
+    dashboard(setting, belay).await;
 }
 
 async fn dashboard(setting: &str, belay: &Belay) {
