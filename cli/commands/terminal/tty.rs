@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
 use belay_proto::TerminalPoint;
-use rustix_termios::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 
 /// The alternate screen, no wrapping, and marks around what is pasted.
 const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h";

@@ -7,6 +7,6 @@ use std::process::Command;
 
 /// Commands may open what is in `/dev`. Once the terminal is exclusive, none can read its keys or write to it.
 pub fn run(program: &OsStr, args: &[OsString]) -> io::Result<i32> {
-    rustix_termios::termios::ioctl_tiocexcl(io::stdin())?;
+    rustix::termios::ioctl_tiocexcl(io::stdin())?;
     Err(Command::new(program).args(args).env_remove("TMUX").env_remove("TMUX_PANE").exec())
 }
