@@ -99,7 +99,13 @@ async fn start() {
         gated.push(asked_at() - began);
         belay.cli(&["task", "stop", &task]).ok().await;
     }
-    report::beside("A new task to its first model request (worktree, sandbox)", 50, &alone, &gated, "");
+    report::beside(
+        "A new task to its first model request (worktree, sandbox)",
+        50,
+        &alone,
+        &gated,
+        "≤ 20 ms added",
+    );
 }
 
 async fn approve() {

@@ -7,7 +7,7 @@ use belay_proto::CreateTask;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::report::{self, Samples};
+use crate::report::{self, Samples, kilobytes};
 
 const EVENTS_A_MINUTE: u32 = 10_000;
 const TASKS: usize = 2000;
@@ -58,10 +58,6 @@ async fn number(browser: &Browser, script: &str) -> f64 {
 
 fn milliseconds(value: &Value) -> Duration {
     Duration::from_secs_f64(value.as_f64().unwrap() / 1000.0)
-}
-
-fn kilobytes(measure: &str, bytes: f64, goal: &str) {
-    report::figure(measure, format_args!("{:.1} kB", bytes / 1000.0), goal);
 }
 
 async fn loads(belay: &Belay, browser: &Browser) {

@@ -3,13 +3,20 @@
 use std::{fs, time::Instant};
 
 use belay_harness::{Belay, Model, Reply, Signal};
-use belay_proto::CreateTask;
+use belay_proto::{CreateTask, PageRequest};
+use prost::Message;
 
 use crate::report::{self, Samples};
 
 const ROUNDS: usize = 15;
 
 pub async fn run() {
+    let halves = crate::machine().halves().await;
+    crate::until_quiet(&halves).await;
+    report::figure("`belay node` idle", memory(halves.node().pid()), "≤ 12 MiB");
+    report::figure("`belay server` idle", memory(halves.process().pid()), "");
+    drop(halves);
+
     let model = Model::start([]).await;
     let mut belay = crate::with_claude(&model).await;
     let mut starts = Samples::default();
@@ -21,7 +28,7 @@ pub async fn run() {
     }
     report::median("`belay up` to ready, warm", &starts, "≤ 20 ms");
     crate::until_quiet(&belay).await;
-    report::figure("`belay up` idle", memory(&belay), "≤ 20 MiB");
+    report::figure("`belay up` idle", memory(belay.process().pid()), "≤ 20 MiB");
 
     let turn = Reply::new().text("word ".repeat(100)).chunk(5).bash("true");
     model.then([turn.times(100)]);
@@ -34,7 +41,10 @@ pub async fn run() {
         format_args!("{used:.2} s"),
         "≤ 0.37 s",
     );
-    report::figure("`belay up` after that session", memory(&belay), "");
+    report::figure("`belay up` after that session", memory(belay.process().pid()), "");
+    let newest = PageRequest { session_id: crate::start_of(&belay, &task).await.session_id, before_part: 0 };
+    let page = belay.api().transcripts().page(newest).await.unwrap().into_inner();
+    report::kilobytes("The page that opens that transcript", page.encoded_len() as f64, "≤ 40 kB");
 
     time_cli(&belay, "`belay status`", &["status"]).await;
     time_cli(&belay, "`belay logs` of that session", &["logs", &task]).await;
@@ -60,8 +70,8 @@ pub fn about(belay: &Belay, file: &str) -> String {
     fs::read_to_string(format!("/proc/{}/{file}", belay.process().pid())).unwrap()
 }
 
-pub fn memory(belay: &Belay) -> String {
-    let status = about(belay, "status");
+pub fn memory(pid: u32) -> String {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let mebibytes = |field| mebibytes(&status, field);
     format!("{:.1} MiB resident, {:.1} MiB of it private", mebibytes("VmRSS:"), mebibytes("RssAnon:"))
 }

@@ -37,6 +37,10 @@ pub fn median(measure: &str, samples: &Samples, goal: &str) {
     figure(&format!("{measure}, p50"), format_args!("{:.2} ms", samples.percentile(50)), goal);
 }
 
+pub fn kilobytes(measure: &str, bytes: f64, goal: &str) {
+    figure(measure, format_args!("{:.1} kB", bytes / 1000.0), goal);
+}
+
 pub fn figure(measure: &str, value: impl Display, goal: &str) {
     println!("| {measure} | | {value} | | {goal} |");
 }
