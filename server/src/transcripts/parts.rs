@@ -11,7 +11,7 @@ use crate::{
 
 const PAGE_PARTS: usize = 200;
 /// The newest page is what a reader waits for, so it is small.
-const NEWEST_BYTES: usize = 64 << 10;
+const NEWEST_BYTES: usize = 32 << 10;
 /// Other replicas are sent a batch up to this size, and read a larger one from the database.
 const RELAYED_BYTES: usize = 32 << 10;
 
@@ -41,7 +41,7 @@ pub async fn after(store: &mut Store, session: &str, cursor: u64) -> Result<db::
 
 /// What the main agent wrote after its last tool call.
 pub async fn last_words(store: &mut Store, session: &str) -> Result<String> {
-    let parts = before(store, session, 0).await?.parts.into_iter();
+    let parts = before(store, session, u64::MAX).await?.parts.into_iter();
     let mut words = String::new();
     for body in parts.filter(|part| part.parent_call_id.is_empty()).filter_map(|part| part.body) {
         match body {
