@@ -72,6 +72,16 @@ pub struct Provider {
     pub base_url_variable: &'static str,
 }
 
+impl Provider {
+    pub(crate) const OPENAI: Self = Self {
+        dialect: Dialect::OpenAi,
+        origin: "https://api.openai.com",
+        key_variable: "OPENAI_API_KEY",
+        subscription_variable: None,
+        base_url_variable: "OPENAI_BASE_URL",
+    };
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     Anthropic,

@@ -22,7 +22,7 @@ use tokio::sync::mpsc;
 
 use self::{launch::Config, shell::Shell, stream::Stream, turns::Turns};
 use crate::{
-    Adapter, Conversation, Dialect, Error, Output, Profile, Provider, Setup,
+    Adapter, Conversation, Error, Output, Profile, Provider, Setup,
     driver::drive,
     instructions,
     process::Process,
@@ -39,13 +39,7 @@ static PROFILE: Profile = Profile {
     tested_version: "0.177.4",
     fully_gated: true,
     leaves_commands_running: true,
-    provider: Some(Provider {
-        dialect: Dialect::OpenAi,
-        origin: "https://api.openai.com",
-        key_variable: "OPENAI_API_KEY",
-        subscription_variable: None,
-        base_url_variable: "OPENAI_BASE_URL",
-    }),
+    provider: Some(Provider::OPENAI),
     scratch: &[],
     readable: &[],
 };

@@ -21,7 +21,7 @@ use self::{
     turns::Turns,
 };
 use crate::{
-    Adapter, Conversation, Dialect, Error, Output, Profile, Provider, Setup,
+    Adapter, Conversation, Error, Output, Profile, Provider, Setup,
     driver::drive,
     instructions,
     process::Process,
@@ -42,13 +42,7 @@ static PROFILE: Profile = Profile {
     tested_version: "1.19.5",
     fully_gated: true,
     leaves_commands_running: false,
-    provider: Some(Provider {
-        dialect: Dialect::OpenAi,
-        origin: "https://api.openai.com",
-        key_variable: "OPENAI_API_KEY",
-        subscription_variable: None,
-        base_url_variable: "OPENAI_BASE_URL",
-    }),
+    provider: Some(Provider::OPENAI),
     scratch: &[],
     readable: &[TOOL_OUTPUT],
 };
