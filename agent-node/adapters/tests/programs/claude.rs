@@ -139,11 +139,7 @@ async fn an_interrupt_withdraws_the_call_and_the_conversation_goes_on() {
 #[tokio::test]
 async fn an_interrupt_on_the_heels_of_a_prompt_ends_in_idle() {
     let rig = rig([Reply::new().bash("touch ran").forever()]).await;
-    let mut run = rig.start().await;
-    run.agent.prompt("go".into()).await.unwrap();
-    run.agent.interrupt().await.unwrap();
-    let idle = run.until(|output| matches!(output, Output::Idle(_)).then(|| output.clone())).await;
-    assert_eq!(idle, Output::Idle(Ending::Interrupted));
+    assert_eq!(rig.start().await.interrupted_turn("go").await, Ending::Interrupted);
 }
 
 #[tokio::test]

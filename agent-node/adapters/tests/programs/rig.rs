@@ -153,6 +153,13 @@ impl Run {
         self.finish(decide).await
     }
 
+    /// Interrupts right after the prompt, and answers no call.
+    pub async fn interrupted_turn(&mut self, prompt: &str) -> Ending {
+        self.agent.prompt(prompt.into()).await.unwrap();
+        self.agent.interrupt().await.unwrap();
+        self.until(|output| if let Output::Idle(ending) = output { Some(ending.clone()) } else { None }).await
+    }
+
     pub fn bodies(&self) -> impl Iterator<Item = &Body> {
         self.seen
             .iter()
