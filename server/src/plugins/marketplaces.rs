@@ -14,7 +14,6 @@ use crate::{
     catalog,
     db::Store,
     error::{Failure, Result},
-    ids::now,
     limits,
 };
 
@@ -71,7 +70,7 @@ async fn fetch(
     let name = name.unwrap_or_else(|| read.name.clone());
     check_name(&name)?;
     offers.iter_mut().for_each(|offer| offer.marketplace.clone_from(&name));
-    let marketplace = Marketplace { name, personal, source: source.into(), fetched_at: now(), ..read };
+    let marketplace = Marketplace { name, personal, source: source.into(), ..read };
 
     let mut write = app.write(&caller.tenant).await?;
     let mut others = list(&mut write, caller).await?;
