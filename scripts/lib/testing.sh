@@ -84,6 +84,31 @@ set_up_litellm() {
     touch "$prefix/installed"
 }
 
+# A peer that the benchmark holds Belay against.
+set_up_leashd() {
+    local version=2.5.1
+    local prefix=$cache/leashd-$version
+    export BELAY_BENCH_LEASHD=$prefix/bin/leashd
+    [[ ! -f $prefix/installed ]] || return 0
+    say "installing leashd $version into $prefix"
+    python3 -m venv "$prefix" || die "the benchmark needs Python 3 with venv; install it, then run this again"
+    "$prefix/bin/pip" install --quiet "leashd==$version" >&2
+    touch "$prefix/installed"
+}
+
+# The other peer. Its launcher unpacks the binary at every start, so the benchmark runs the binary itself.
+set_up_vibe_kanban() {
+    local version=0.0.71
+    local prefix=$cache/vibe-kanban-$version platform
+    export BELAY_BENCH_VIBE_KANBAN=$prefix/vibe-kanban
+    [[ ! -x $BELAY_BENCH_VIBE_KANBAN ]] || return 0
+    say "installing Vibe Kanban $version into $prefix"
+    npm install --prefix "$prefix" --save-exact --ignore-scripts --no-audit --no-fund "vibe-kanban@$version" >&2
+    platform=linux-$(node --print process.arch)
+    python3 -m zipfile --extract "$prefix/node_modules/vibe-kanban/dist/$platform/vibe-kanban.zip" "$prefix"
+    chmod +x "$BELAY_BENCH_VIBE_KANBAN"
+}
+
 # The smallest speech model, which the voice tests and benchmark run.
 set_up_whisper() {
     export BELAY_TEST_WHISPER=$cache/whisper-tiny

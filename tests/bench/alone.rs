@@ -22,14 +22,7 @@ pub async fn turn(model: &Model, folder: &Path, calls: Calls) -> Vec<(Instant, u
     let machine = crate::machine();
     let mut claude = machine.program("claude");
     claude.args(FLAGS.split_whitespace()).current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped());
-    claude.envs([
-        ("ANTHROPIC_API_KEY", API_KEY),
-        ("ANTHROPIC_BASE_URL", model.url()),
-        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
-        ("DISABLE_AUTOUPDATER", "1"),
-        ("ENABLE_TOOL_SEARCH", "false"),
-    ]);
+    claude.envs(environment(model));
     let mut frames = vec![json!({"type": "user", "message": {"role": "user", "content": "Go"}})];
     if calls == Calls::Asked {
         claude.args(["--permission-prompt-tool=stdio", "--await-initialize", "--initialize-fields=settings"]);
@@ -62,6 +55,18 @@ pub async fn turn(model: &Model, folder: &Path, calls: Calls) -> Vec<(Instant, u
             return arrivals;
         }
     }
+}
+
+/// Points Claude Code at `model`, and at nothing else.
+pub fn environment(model: &Model) -> [(&str, &str); 6] {
+    [
+        ("ANTHROPIC_API_KEY", API_KEY),
+        ("ANTHROPIC_BASE_URL", model.url()),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+        ("DISABLE_AUTOUPDATER", "1"),
+        ("ENABLE_TOOL_SEARCH", "false"),
+    ]
 }
 
 fn yes(request: &Value) -> Value {

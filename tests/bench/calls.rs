@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use belay_harness::{Model, Reply};
+use belay_harness::{Belay, Model, Reply, Repo};
 use belay_proto::{CreateTask, Decision, event::Body};
 use serde_json::json;
 
@@ -11,17 +11,30 @@ use crate::{
     report::{self, Samples},
 };
 
-const ROUNDS: usize = 10;
-const CALLS: usize = 40;
+pub const ROUNDS: usize = 10;
+pub const CALLS: usize = 40;
 
 pub async fn run() {
     gate().await;
-    let read = |n| Reply::new().tool("Read", json!({"file_path": format!("{n}.txt")})).chunk(1000);
     compare("An allowed file read (gate, audit, model proxy)", read, "≤ 2 ms added").await;
-    let command = |n| Reply::new().bash(format!("wc -c {n}.txt")).chunk(1000);
     compare("An allowed command (the same, and the sandbox)", command, "≤ 2 + 5 ms added").await;
     start().await;
     approve().await;
+}
+
+pub fn read(n: usize) -> Reply {
+    Reply::new().tool("Read", json!({"file_path": format!("{n}.txt")})).chunk(1000)
+}
+
+pub fn command(n: usize) -> Reply {
+    Reply::new().bash(format!("wc -c {n}.txt")).chunk(1000)
+}
+
+/// Holds a file for each call.
+pub fn repo(belay: &Belay) -> Repo {
+    let names: Vec<_> = (0..CALLS).map(|n| format!("{n}.txt")).collect();
+    let files: Vec<_> = names.iter().map(|name| (name.as_str(), "text\n")).collect();
+    belay.repo("app", &files)
 }
 
 /// The scripted agent does next to nothing itself, so nearly all of its call is the gate and the audit record.
@@ -49,12 +62,10 @@ async fn gate() {
 /// A call's time is from one request to the model to the next.
 async fn compare(measure: &str, call: impl Fn(usize) -> Reply, goal: &str) {
     let [mut alone, mut asked, mut gated] = <[Samples; 3]>::default();
-    let names: Vec<_> = (0..CALLS).map(|n| format!("{n}.txt")).collect();
-    let files: Vec<_> = names.iter().map(|name| (name.as_str(), "text\n")).collect();
     for _ in 0..ROUNDS {
         let model = Model::start((0..CALLS).map(&call)).await;
         let belay = crate::with_claude(&model).await;
-        let repo = belay.repo("app", &files);
+        let repo = repo(&belay);
         let task = belay.start_task("Go", Some(&repo)).await;
         crate::until_finished(&mut crate::follow(&belay, &task).await).await;
         gated.extend(intervals(&model));
@@ -70,10 +81,12 @@ async fn compare(measure: &str, call: impl Fn(usize) -> Reply, goal: &str) {
     report::beside("The same, when Claude Code alone also asks", 50, &asked, &gated, goal);
 }
 
-fn intervals(model: &Model) -> Vec<Duration> {
+pub fn intervals(model: &Model) -> Vec<Duration> {
     let results = model.tool_results();
     assert!(results.len() == CALLS && results.iter().all(|result| !result.is_error), "{:?}", results.first());
-    model.requests().windows(2).map(|pair| pair[1].at - pair[0].at).collect()
+    // A request that offers no tools, such as one for a title, is no step of the turn.
+    let steps: Vec<_> = model.requests().into_iter().filter(|request| !request.tools.is_empty()).collect();
+    steps.windows(2).map(|pair| pair[1].at - pair[0].at).collect()
 }
 
 async fn start() {

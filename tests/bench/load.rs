@@ -57,14 +57,14 @@ async fn measure(database: &str, sessions: usize, belay: Belay) {
         viewers.push(viewer);
     }
 
-    let (start, processor) = (Instant::now(), footprint::processor_seconds(&belay));
+    let (start, processor) = (Instant::now(), footprint::processor_seconds(belay.process()));
     let viewers: Vec<_> = viewers.into_iter().map(|viewer| tokio::spawn(delays(viewer, start))).collect();
     let stagger = TICK / nodes.len() as u32;
     let nodes = nodes.into_iter().zip(0..).map(|(node, at)| tokio::spawn(node.stream(start, stagger * at)));
     let _online = timeout_at(start + GIVE_UP, try_join_all(nodes)).await.map(Result::unwrap);
     let delays = try_join_all(viewers).await.unwrap().concat();
-    let cores = (footprint::processor_seconds(&belay) - processor) / start.elapsed().as_secs_f64();
-    let peak = footprint::mebibytes(&footprint::about(&belay, "status"), "VmHWM:");
+    let cores = (footprint::processor_seconds(belay.process()) - processor) / start.elapsed().as_secs_f64();
+    let peak = footprint::mebibytes(&footprint::about(belay.process(), "status"), "VmHWM:");
 
     let (sent, seen, stored) = (sessions * DELTAS, delays.len(), stored_deltas(&api, ids).await);
     let mut samples = Samples::default();

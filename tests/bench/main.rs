@@ -12,6 +12,7 @@ mod footprint;
 mod hosting;
 mod load;
 mod mcp;
+mod peers;
 mod plugins;
 mod report;
 mod scheduler;
@@ -83,6 +84,9 @@ async fn main() {
     }
     if runs("footprint") {
         footprint::run().await;
+    }
+    if runs("peers") {
+        peers::run().await;
     }
     if runs("load") {
         load::run().await;

@@ -27,7 +27,7 @@ pub async fn run() {
     let mut pace = interval(ROUND);
     pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
     pace.tick().await;
-    let (began, processor) = (Instant::now(), footprint::processor_seconds(&belay));
+    let (began, processor) = (Instant::now(), footprint::processor_seconds(belay.process()));
     let (half, mut done) = (minutes * 30 / ROUND.as_secs(), 0);
     for (when, rounds) in [("start", WARM_UP_ROUNDS), ("middle", half), ("end", half)] {
         for _ in 0..rounds {
@@ -37,7 +37,7 @@ pub async fn run() {
         done += rounds;
         report::figure(&format!("Soak of {minutes} min, {when} ({done} tasks)"), holdings(&belay), "flat");
     }
-    let cores = (footprint::processor_seconds(&belay) - processor) / began.elapsed().as_secs_f64();
+    let cores = (footprint::processor_seconds(belay.process()) - processor) / began.elapsed().as_secs_f64();
     report::figure("Processor use of `belay up` in the soak", format!("{cores:.3} cores"), "");
 }
 
@@ -75,7 +75,7 @@ async fn work_through_a_task(belay: &Belay, repo: &Repo) {
 }
 
 fn holdings(belay: &Belay) -> String {
-    let private = footprint::mebibytes(&footprint::about(belay, "status"), "RssAnon:");
+    let private = footprint::mebibytes(&footprint::about(belay.process(), "status"), "RssAnon:");
     let count = |what: &str| fs::read_dir(format!("/proc/{}/{what}", belay.process().pid())).unwrap().count();
     format!("{private:.1} MiB private, {} descriptors, {} threads", count("fd"), count("task"))
 }

@@ -37,16 +37,12 @@ const CHUNK_BYTES: usize = 3200;
 pub async fn run() {
     let belay = crate::machine().up().await;
     crate::until_quiet(&belay).await;
-    let off = crate::footprint::memory(belay.process().pid());
+    let off = crate::footprint::memory(belay.process());
     let began = Instant::now();
     belay.install_whisper().await;
     report::figure("`belay voice model install` from a folder", milliseconds(began.elapsed()), "");
     report::figure("`belay up` idle, with voice off", off, "");
-    report::figure(
-        "`belay up` idle, with a model installed",
-        crate::footprint::memory(belay.process().pid()),
-        "",
-    );
+    report::figure("`belay up` idle, with a model installed", crate::footprint::memory(belay.process()), "");
 
     let (api, utterance) = (belay.api(), Sound::speech(UTTERANCE));
     let began = Instant::now();
