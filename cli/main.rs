@@ -17,6 +17,7 @@ use std::{io, process::ExitCode};
 use clap::Parser;
 use commands::Command;
 use output::Format;
+use tokio::runtime::Builder;
 
 /// What a shell reports for a program that SIGPIPE ended.
 const PIPE_CLOSED: u8 = 141;
@@ -48,12 +49,10 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    let mut builder = if cli.command.serves() {
-        tokio::runtime::Builder::new_multi_thread()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
+    let runtime = match cli.command.workers() {
+        Some(workers) => Builder::new_multi_thread().worker_threads(workers).enable_all().build()?,
+        None => Builder::new_current_thread().enable_all().build()?,
     };
-    let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(cli.command.run(if cli.json { Format::Json } else { Format::Human }));
     // A blocked read of stdin or a stuck lookup must not keep the process alive.
     runtime.shutdown_background();

@@ -161,9 +161,14 @@ pub enum Command {
 }
 
 impl Command {
-    /// Whether it runs a half of Belay, rather than a short call.
-    pub fn serves(&self) -> bool {
-        matches!(self, Self::Up(_) | Self::Server(_) | Self::Node(_))
+    /// The worker threads that it wants; none for a short call. A node leaves half the cores to its agents.
+    pub fn workers(&self) -> Option<usize> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        match self {
+            Self::Server(_) => Some(cores()),
+            Self::Up(_) | Self::Node(_) => Some(cores().div_ceil(2)),
+            _ => None,
+        }
     }
 
     pub async fn run(self, format: Format) -> Result<()> {

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::host::Host;
-use crate::view::{SCRATCH, View};
+use crate::view::{ETC, SCRATCH, View};
 
 /// Without `--cap-drop`, root could remount what is read-only.
 const NAMESPACES: &str = "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts \
@@ -32,13 +32,11 @@ pub(crate) type Mounts = BTreeMap<PathBuf, Mount>;
 
 pub(crate) struct Bubblewrap {
     program: PathBuf,
-    /// As found at start-up, for short commands. A session looks again.
-    pub private: Vec<PathBuf>,
 }
 
 impl Bubblewrap {
     pub fn find(host: &Host) -> Option<Self> {
-        Some(Self { program: host.find("bwrap")?, private: private_in_etc() })
+        Some(Self { program: host.find("bwrap")? })
     }
 
     /// Ends with `--`; the command goes after it.
@@ -67,11 +65,11 @@ impl Bubblewrap {
     }
 }
 
-/// The view at its host paths, without `private` files and without what is private to the host.
-pub(crate) fn mounts(view: &View, host: &Host, private: &[PathBuf]) -> Mounts {
+/// The view at its host paths, without what is private to the host.
+pub(crate) fn mounts(view: &View, host: &Host) -> Mounts {
     let mut mounts = Mounts::from([("/proc".into(), Mount::Proc), ("/dev".into(), Mount::Dev)]);
     mounts.extend(SCRATCH.map(|folder| (folder.into(), Mount::Scratch)));
-    let hidden = private.iter().cloned().chain(host.private());
+    let hidden = view.shows(Path::new(ETC)).then(private_in_etc).into_iter().flatten().chain(host.private());
     for path in hidden.filter(|path| view.shows(path)) {
         if let Ok(meta) = path.metadata() {
             mounts.insert(
@@ -100,15 +98,14 @@ pub(crate) fn mounts(view: &View, host: &Host, private: &[PathBuf]) -> Mounts {
 }
 
 /// What in `/etc` is not for everyone. Dropping capabilities does not stop root reading its own files.
-pub(crate) fn private_in_etc() -> Vec<PathBuf> {
+fn private_in_etc() -> Vec<PathBuf> {
     let mut private = Vec::new();
-    let mut folders = vec![PathBuf::from("/etc")];
+    let mut folders = vec![PathBuf::from(ETC)];
     while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
             let Ok(meta) = entry.metadata() else { continue };
-            if !meta.is_symlink()
-                && (meta.permissions().mode() & 0o004 == 0 || !(meta.is_dir() || meta.is_file()))
-            {
+            if meta.permissions().mode() & 0o004 == 0 || !(meta.is_dir() || meta.is_file()) {
                 private.push(entry.path());
             } else if meta.is_dir() {
                 folders.push(entry.path());

@@ -185,7 +185,7 @@ impl Enclosure {
 
     fn mounts(&self, view: &View, caches: &[Cache]) -> Result<Mounts> {
         let (host, own) = (&self.machine.host, &self.layout.host);
-        let mut mounts = bubblewrap::mounts(view, host, &bubblewrap::private_in_etc());
+        let mut mounts = bubblewrap::mounts(view, host);
         self.shield_scratch(&mut mounts)?;
         mounts.extend(self.own_folders().map(|(inside, host)| (inside, Mount::Write(host))));
         let tools =

@@ -112,7 +112,7 @@ impl Launcher {
     }
 
     /// The argv that runs one short command with no network, none of the node's variables but the locale's
-    /// and git's, and only these folders beside the system's. Those that are missing or are links are
+    /// and git's, and only these folders beside the system's programs. Those that are missing or are links are
     /// left out. The command can run `git`, wherever that is installed.
     pub fn confined(
         &self,
@@ -124,7 +124,7 @@ impl Launcher {
         let host = &self.machine.host;
         let found = host.find(program).unwrap_or_else(|| program.into());
         let view = || {
-            let mut view = View::system();
+            let mut view = if cfg!(target_os = "macos") { View::system() } else { View::programs() };
             // An agent can replace a folder of its workspace with a link to anywhere.
             write.iter().filter(|folder| !folder.is_symlink()).for_each(|folder| view.add_write(folder));
             read.iter().filter(|folder| !folder.is_symlink()).for_each(|folder| view.add_read(folder));
@@ -136,8 +136,9 @@ impl Launcher {
         };
         let sandbox = match &self.machine.mechanism {
             Mechanism::None => return [program.into()].into_iter().chain(args.iter().cloned()).collect(),
-            Mechanism::Bubblewrap(bubblewrap) => bubblewrap
-                .argv(&bubblewrap::mounts(&view(), host, &bubblewrap.private), &["--die-with-parent"]),
+            Mechanism::Bubblewrap(bubblewrap) => {
+                bubblewrap.argv(&bubblewrap::mounts(&view(), host), &["--die-with-parent"])
+            }
             Mechanism::Seatbelt => {
                 vec![seatbelt::PROGRAM.into(), "-p".into(), seatbelt::profile(&view(), host, None).into()]
             }

@@ -27,7 +27,7 @@ pub(crate) async fn run(host: &Host) -> Result<Mechanism, String> {
 
 pub(crate) async fn probe(host: &Host, bubblewrap: &Bubblewrap, extra: Mounts) -> Result<(), String> {
     let helper = Path::new(TOOLS).join(HELPER);
-    let mut mounts = bubblewrap::mounts(&View::system(), host, &bubblewrap.private);
+    let mut mounts = bubblewrap::mounts(&View::programs(), host);
     mounts.extend(extra);
     mounts.extend([(helper.clone(), Mount::Read(host.helper.clone())), (AGENT.into(), Mount::Scratch)]);
     let mut argv = bubblewrap.argv(&mounts, &["--as-pid-1"]);

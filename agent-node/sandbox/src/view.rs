@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 /// Readable in every sandbox, where they exist.
-const SYSTEM: [&str; 10] =
-    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys", "/nix/store"];
+const PROGRAMS: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
+pub(crate) const ETC: &str = "/etc";
 
 /// Writable in every sandbox, and not the host's.
 pub(crate) const SCRATCH: [&str; 2] = ["/tmp", "/var/tmp"];
@@ -26,8 +26,16 @@ impl View {
         view
     }
 
+    /// Enough for Belay's own short commands. Hiding what is private in `/etc` would take as long as they do.
+    pub fn programs() -> Self {
+        let mut view = Self::default();
+        let public = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/passwd"];
+        PROGRAMS.iter().chain(&public).for_each(|path| view.add_read(Path::new(path)));
+        view
+    }
+
     pub fn add_system(&mut self) {
-        for folder in SYSTEM {
+        for folder in PROGRAMS.iter().chain(&[ETC, "/sys"]) {
             self.add_read(Path::new(folder));
         }
     }

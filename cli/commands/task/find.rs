@@ -138,6 +138,9 @@ impl Command {
 }
 
 pub fn list(tasks: &[Task], format: Format) -> Result<()> {
+    if matches!(format, Format::Json) {
+        return format.show(tasks.iter().map(to_json).collect::<Value>(), "");
+    }
     let rows = tasks.iter().map(|task| {
         let labels: String = task.labels.iter().map(|label| format!(" #{label}")).collect();
         let due = if task.due.is_empty() { String::new() } else { format!(", due {}", task.due) };
@@ -147,7 +150,7 @@ pub fn list(tasks: &[Task], format: Format) -> Result<()> {
     });
     let rows =
         table(["ID", "STATUS", "PRIORITY", "TITLE"], rows, "No tasks. Add one with `belay task add TITLE`.");
-    format.show(tasks.iter().map(to_json).collect::<Value>(), rows)
+    format.show(Value::Null, rows)
 }
 
 fn hits(hits: Vec<TaskHit>, format: Format) -> Result<()> {

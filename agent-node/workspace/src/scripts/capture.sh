@@ -54,24 +54,39 @@ indexes_agree() {
     [ $? = 1 ]
 }
 
-# The last snapshot's index knows every file's state, so one pass finds and reads only what changed since.
-# This fails on anything odd.
+# git lists what it does not find in the index, and what differs from it, in one pass each. They run side by side.
+list_changed() {
+    { ours diff-files -z --name-only --ignore-submodules=dirty || echo failed >&2; } |
+        { ours ls-files -z --others --exclude-standard -- . "$@" && cat || echo failed >&2; }
+} 2>"$scratch/unlisted"
+
+# Reads only the listed files. It fails on anything odd, such as a nested repository.
+add_listed() {
+    ours update-index -z "$@" --add --remove --replace --stdin 2>"$scratch/problems" &&
+        [ ! -s "$scratch/problems" ] && [ ! -s "$scratch/unlisted" ]
+}
+
+# The last snapshot's index knows every file's state, so only what changed since is read.
 snapshot_again() {
     [ -s "$scratch/kept" ] && read -r kept_stamp kept_files staged <"$scratch/kept" && : >"$scratch/kept" || return
-    [ "$kept_stamp $kept_files" = "$stamp $previous" ] && [ -z "$(filled_submodules)" ] || return
-    problems=$(ours add --all -- "$@" 2>&1) && [ -z "$problems" ] || return
+    [ "$kept_stamp $kept_files" = "$stamp $previous" ] || return
+    [ ! -s "$scratch/submodules" ] || [ -z "$(filled_submodules)" ] || return
+    list_changed "$@" | add_listed || return
     indexes_agree &
-    files=$(ours write-tree) && wait "$!"
+    files=$(ours write-tree --missing-ok) && wait "$!"
 }
 
 copy_index() {
     [ -d "$scratch/refs" ] || mkdir -p "$scratch/objects/info" "$scratch/refs"
-    [ ! -e "$scratch/index.lock" ] || rm "$scratch/index.lock"
+    rm -f "$scratch/index.lock" "$scratch"/sharedindex.*
     [ ! -f "$store/shallow" ] || cp -f "$store/shallow" "$scratch/"
     echo 'ref: refs/heads/none' >"$scratch/HEAD"
     printf '%s\n' "$store/objects" >"$scratch/objects/info/alternates"
     [ "$mode" != git ] || printf '%s\n' "$dir/.git/objects" >>"$scratch/objects/info/alternates"
-    printf '[core]\nsafecrlf=false\nuntrackedCache=false\nsplitIndex=false\nfsync=none\n[index]\nskipHash=true\n' >"$scratch/config"
+    # An index that is kept is split, so that a turn rewrites only its own entries. Its parts are named by their hashes.
+    if [ -n "$stamp" ]; then split=true skip_hash=false; else split=false skip_hash=true; fi
+    printf '[core]\nsafecrlf=false\nuntrackedCache=false\nsplitIndex=%s\nfsync=none\n[index]\nskipHash=%s\n' \
+        "$split" "$skip_hash" >"$scratch/config"
     [ "$lfs" != true ] || printf '[filter "lfs"]\nprocess=git-lfs filter-process\nrequired=true\n' >>"$scratch/config"
     if [ "$mode" = git ] && [ -f .git/index ]; then
         for file in .git/index .git/sharedindex.*; do
@@ -102,16 +117,6 @@ uncover() {
     fi
 }
 
-# Reads only the files that changed, and fails on anything odd. git reads a file that is about as new as the index
-# each time, until the index is written again.
-add_changed() {
-    [ "$scanned" = true ] && [ ! -s "$scratch/problems" ] || return
-    [ ! -s "$scratch/new" ] || ! tr '\0' '\n' <"$scratch/new" | grep -q '/$' || return
-    cat "$scratch/changed" "$scratch/new" |
-        ours update-index -z --force-write-index --add --remove --replace --stdin 2>"$scratch/problems" &&
-        [ ! -s "$scratch/problems" ]
-}
-
 add_all() {
     # git lists a nested repository as `folder/` and does not look inside, unless the index has an entry there.
     for _ in 1 2 3 4 5 6 7 8; do
@@ -132,20 +137,16 @@ add_all() {
 
 snapshot_afresh() {
     copy_index
-    # The two passes over the files take most of the time, so they run beside what follows.
-    ours ls-files -z --others --exclude-standard -- . "$@" >"$scratch/new" 2>"$scratch/problems" &
+    list_changed "$@" >"$scratch/changed" &
     listing=$!
-    ours diff-files -z --name-only --ignore-submodules >"$scratch/changed" 2>/dev/null &
-    comparing=$!
     # An index with conflicts has no tree.
     staged=$(ours write-tree 2>/dev/null) || staged=$seed stamp=
     special=$(ours ls-files -v --stage | grep -E '^([a-zS]|. 160000)' || true)
     : >"$scratch/submodules"
     [ -z "$special" ] || uncover
-    scanned=true
-    wait "$listing" || scanned=false
-    wait "$comparing" || scanned=false
-    if [ -n "$special" ] || [ "$depth" = thorough ] || ! add_changed; then add_all "$@"; fi
+    # git reads a file that is about as new as the index each time, until the index is written again.
+    if ! wait "$listing" || [ -n "$special" ] || [ "$depth" = thorough ] ||
+        ! add_listed --force-write-index <"$scratch/changed"; then add_all "$@"; fi
     files=$(ours write-tree)
 }
 
@@ -188,5 +189,7 @@ printf 'staged %s\nfiles %s\nend\n' "$staged" "$files"
 
 # The first line has `old:new` for each tree that is wanted. Commits to walk follow it.
 if read -r with_history pairs; then
-    list_objects | ours pack-objects --quiet --threads=1 --delta-base-offset --stdout
+    # Without history, each file comes in one version or two, and looking for deltas gains little.
+    if [ "$with_history" = true ]; then window=10; else window=0; fi
+    list_objects | ours pack-objects --quiet --threads=1 --window="$window" --delta-base-offset --stdout
 fi
