@@ -4,7 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use belay_harness::Repo;
@@ -90,6 +90,9 @@ impl Bench {
         for (kind, goal) in [("edits", "≤ 2×"), ("changes nothing", ""), ("edits and commits", "")] {
             let [mut statuses, mut checkpoints] = <[Samples; 2]>::default();
             for turn in 0..TURNS {
+                // As a node does at a turn's first tool result.
+                let stand_by = self.node.stand_by(TASK).await.unwrap();
+                tokio::time::sleep(Duration::from_millis(20)).await;
                 if kind.starts_with("edits") {
                     self.edit(worktree, &format!("{kind} {turn}"));
                 }
@@ -98,7 +101,10 @@ impl Bench {
                 }
                 timed(&mut statuses, async { git(worktree, &["status"]) }).await;
                 assert!(
-                    timed(&mut checkpoints, self.node.checkpoint(TASK, "A turn")).await.unwrap().is_empty()
+                    timed(&mut checkpoints, self.node.checkpoint_with(TASK, "A turn", stand_by))
+                        .await
+                        .unwrap()
+                        .is_empty()
                 );
             }
             let measure = format!("The checkpoint of a turn that {kind}, against `git status`");

@@ -2,6 +2,8 @@
 
 use belay_adapters::Ending;
 use belay_proto::{NoticeLevel, SessionState, SessionStatus, event::Body};
+use futures::future::OptionFuture;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Done, Session, usage_limit::waiting_reason};
 use crate::store::sessions::Phase;
@@ -104,6 +106,16 @@ impl Session {
         self.checkpoint();
     }
 
+    pub(super) fn expect_checkpoint(&mut self) {
+        let assignment = &self.saved.assignment;
+        if self.turn.stand_by.is_none() && self.saved.phase == Phase::Working && !assignment.is_read_only() {
+            let (machine, task_id) = (self.machine.clone(), assignment.task_id.clone());
+            // What fails now is tried again by the checkpoint, which reports it.
+            let start = async move { machine.workspaces.stand_by(&task_id).await.unwrap_or_default() };
+            self.turn.stand_by = Some(AbortOnDropHandle::new(tokio::spawn(start)));
+        }
+    }
+
     pub(super) fn checkpoint(&mut self) {
         self.turn.endings += 1;
         let label = self.turn.label.clone();
@@ -112,12 +124,18 @@ impl Session {
         if self.saved.assignment.is_read_only() {
             return self.on_checkpointed(ending, Vec::new());
         }
+        let stand_by = OptionFuture::from(self.turn.stand_by.take());
         self.jobs.spawn(async move {
+            let stand_by = stand_by.await.and_then(Result::ok).unwrap_or_default();
             let unsaved =
                 |error| vec![format!("The work is in the worktree, but has no checkpoint: {error}")];
             Done::Checkpointed {
                 ending,
-                warnings: machine.workspaces.checkpoint(&task_id, &label).await.unwrap_or_else(unsaved),
+                warnings: machine
+                    .workspaces
+                    .checkpoint_with(&task_id, &label, stand_by)
+                    .await
+                    .unwrap_or_else(unsaved),
             }
         });
     }

@@ -2,6 +2,8 @@
 
 use belay_adapters::Output;
 use belay_proto::{CheckReport, Prompt, SessionState, SessionStatus, TodoState, event::Body};
+use belay_workspace::StandBy;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Effect, Process, Session,
@@ -27,6 +29,8 @@ pub struct Turn {
     pub checks: Option<CheckReport>,
     /// Names its checkpoint.
     pub label: String,
+    /// For its checkpoint, from its first tool result on.
+    pub stand_by: Option<AbortOnDropHandle<StandBy>>,
 }
 
 impl Turn {
@@ -42,6 +46,7 @@ impl Turn {
             idle: None,
             checks: None,
             label: "A turn".into(),
+            stand_by: None,
         }
     }
 }
@@ -198,6 +203,9 @@ impl Session {
         }
         self.turn.watchdog.saw(&body);
         self.follow_calls(&parent_call_id, &body);
+        if matches!(body, Body::ToolResult(_)) {
+            self.expect_checkpoint();
+        }
         let mut garbled = false;
         if parent_call_id.is_empty() {
             self.confirm_messages(&body);

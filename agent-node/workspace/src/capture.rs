@@ -1,6 +1,9 @@
 //! Takes a snapshot of an area inside the sandbox, and checks its objects into the store.
 
-use std::{os::unix::fs::MetadataExt, path::Path};
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 use git2::{Reference, Repository};
 use tokio::{
@@ -10,7 +13,7 @@ use tokio::{
 
 use crate::{
     Error, Result, Task, blocking,
-    git::{Git, MAX_OUTPUT_BYTES},
+    git::{Git, MAX_OUTPUT_BYTES, Started},
     layout,
     record::{Area, Head, Id, Record, Snapshot, now},
     source::HEADS,
@@ -28,7 +31,7 @@ pub enum Depth {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Mode {
+pub enum Mode {
     Git,
     /// Only the files are read. The history stays as the last snapshot had it.
     Files,
@@ -71,7 +74,38 @@ impl Task {
     }
 
     async fn attempt(&self, record: &Record, area: &Area, mode: Mode, depth: Depth) -> Result<Capture> {
-        let (store, scratch) = (self.paths.store(&area.folder), self.paths.scratch(&area.folder));
+        let waiting = (mode, depth) == (Mode::Git, Depth::Quick);
+        let script = match waiting.then(|| self.stand_by.take(self, area)).flatten() {
+            Some(script) => script,
+            None => self.start_capture(record, area, mode, depth).await?,
+        };
+        let stamp = match (depth, mode, &area.source) {
+            (Depth::Quick, Mode::Git, _) => index_stamp(&self.paths.root.join(&area.folder)),
+            (Depth::Quick, Mode::Files, None) => Some("loose".into()),
+            _ => None,
+        };
+        let store = self.paths.store(&area.folder);
+        let exchange = async |mut stdin: ChildStdin, stdout| {
+            // If the script has ended, its status and message say why.
+            stdin.write_all((stamp.unwrap_or_default() + "\n").as_bytes()).await.ok();
+            receive(stdin, stdout, &store, area, mode).await
+        };
+        Ok(script.talk(exchange).await?.0)
+    }
+
+    /// The folders that the script sees. Only the root is mounted, since the agent can swap anything below it for a link.
+    pub(crate) fn capture_mounts(&self, area: &Area) -> (Vec<PathBuf>, PathBuf) {
+        ([self.lenders(area), vec![self.paths.root.clone()]].concat(), self.paths.scratch(&area.folder))
+    }
+
+    pub(crate) async fn start_capture(
+        &self,
+        record: &Record,
+        area: &Area,
+        mode: Mode,
+        depth: Depth,
+    ) -> Result<Started> {
+        let (store, (read, scratch)) = (self.paths.store(&area.folder), self.capture_mounts(area));
         let (head, base, paths) = (area.saved.head_commit(), area.base(), [store.clone(), scratch.clone()]);
         let (seed, base) = blocking(move || {
             layout::make_dir(&paths[1])?;
@@ -80,33 +114,18 @@ impl Task {
         })
         .await?;
 
-        // Only the root is mounted, since the agent can swap anything below it for a link.
-        let mut read = self.lenders(area);
-        read.push(self.paths.root.clone());
         let action = format!("save the work in {}", area.label());
         let dir = self.paths.root.join(&area.folder);
-        let stamp = match (depth, mode, &area.source) {
-            (Depth::Quick, Mode::Git, _) => index_stamp(&dir),
-            (Depth::Quick, Mode::Files, None) => Some(seed.to_string()),
-            _ => None,
-        };
         let others = record.worktrees().filter(|_| area.source.is_none());
-        let script = Git::confined(
-            self,
-            include_str!("scripts/capture.sh"),
-            &read,
-            std::slice::from_ref(&scratch),
-            action,
-        )
-        .args([dir, scratch, store.clone()])
-        .arg(if mode == Mode::Git { "git" } else { "files" })
-        .arg(if depth == Depth::Thorough { "thorough" } else { "quick" })
-        .args([seed.to_string(), base.to_string()])
-        .arg(area.source.as_ref().is_some_and(|source| source.lfs).to_string())
-        .args([stamp.unwrap_or_default(), area.saved.files.to_string()])
-        .args(others.map(|(other, _)| format!(":(exclude,literal){}", other.folder)));
-        let (capture, _) = script.talk(|stdin, stdout| receive(stdin, stdout, &store, area, mode)).await?;
-        Ok(capture)
+        Git::confined(self, include_str!("scripts/capture.sh"), &read, std::slice::from_ref(&scratch), action)
+            .args([dir, scratch, store])
+            .arg(if mode == Mode::Git { "git" } else { "files" })
+            .arg(if depth == Depth::Thorough { "thorough" } else { "quick" })
+            .args([seed.to_string(), base.to_string()])
+            .arg(area.source.as_ref().is_some_and(|source| source.lfs).to_string())
+            .arg(area.saved.files.to_string())
+            .args(others.map(|(other, _)| format!(":(exclude,literal){}", other.folder)))
+            .start()
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fmt, fs};
 use git2::Repository;
 
 use crate::{
-    Error, Result, Task, Workspaces, blocking,
+    Error, Result, StandBy, Task, Workspaces, blocking,
     capture::{Depth, Finding},
     layout::{self, TaskPaths},
     lfs,
@@ -24,7 +24,16 @@ impl Workspaces {
     /// Saves the task's work out of the agent's reach, and puts it on the task's branch in each local repository.
     /// If files changed, the history lists it under `label`. Returns the warnings that the checkpoint before did not give.
     pub async fn checkpoint(&self, task_id: &str, label: &str) -> Result<Vec<String>> {
-        let task = self.lock(task_id).await?;
+        self.checkpoint_with(task_id, label, StandBy::default()).await
+    }
+
+    pub async fn checkpoint_with(
+        &self,
+        task_id: &str,
+        label: &str,
+        stand_by: StandBy,
+    ) -> Result<Vec<String>> {
+        let task = Task { stand_by, ..self.lock(task_id).await? };
         let Some(mut record) = task.load().await? else { return Ok(Vec::new()) };
         let mut warnings: Vec<_> = task
             .checkpoint(&mut record, Depth::Quick, Some(label))

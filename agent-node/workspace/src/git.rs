@@ -10,7 +10,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    process::{Child, Command},
+    process::{Child, ChildStdin, ChildStdout, Command},
 };
 
 use crate::{Error, Result, Task, address::redact};
@@ -141,14 +141,39 @@ impl Git {
         Ok(Output { stdout, stderr })
     }
 
-    /// Runs `exchange` on the process's input and output. Returns its result and git's messages.
     pub async fn talk<T, F: Future<Output = Result<T>>>(
-        mut self,
-        exchange: impl FnOnce(tokio::process::ChildStdin, tokio::process::ChildStdout) -> F,
+        self,
+        exchange: impl FnOnce(ChildStdin, ChildStdout) -> F,
     ) -> Result<(T, String)> {
+        self.start()?.talk(exchange).await
+    }
+
+    pub fn start(mut self) -> Result<Started> {
         let program = self.command.as_std().get_program().to_string_lossy().into_owned();
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        let mut group = Group(self.command.spawn().map_err(|cause| Error::Spawn { program, cause })?);
+        let group = Group(self.command.spawn().map_err(|cause| Error::Spawn { program, cause })?);
+        Ok(Started { group, action: self.action, timeout: self.timeout })
+    }
+}
+
+/// Its time runs only while it is talked to.
+pub struct Started {
+    group: Group,
+    action: String,
+    timeout: Duration,
+}
+
+impl Started {
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.group.0.try_wait(), Ok(None))
+    }
+
+    /// Runs `exchange` on the process's input and output. Returns its result and git's messages.
+    pub async fn talk<T, F: Future<Output = Result<T>>>(
+        self,
+        exchange: impl FnOnce(ChildStdin, ChildStdout) -> F,
+    ) -> Result<(T, String)> {
+        let Self { mut group, action, timeout } = self;
         let child = &mut group.0;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -159,7 +184,6 @@ impl Git {
             let (result, messages) = tokio::join!(exchange(stdin, stdout), read(stderr, MAX_MESSAGE_BYTES));
             (result, redact(&messages), child.wait().await)
         };
-        let Self { action, timeout, .. } = self;
         match tokio::time::timeout(timeout, work).await {
             Err(_) => Err(Error::Timeout { action, seconds: timeout.as_secs() }),
             Ok((result, messages, Ok(status))) if status.success() => Ok((result?, messages)),

@@ -34,6 +34,7 @@ mod record;
 mod refspec;
 mod snapshot;
 mod source;
+mod stand_by;
 mod status;
 mod store;
 mod submodules;
@@ -55,6 +56,7 @@ pub use project::{Project, ProjectConfig};
 pub use push::{Push, PushPlan};
 pub use reach::reach;
 pub use snapshot::{is_commit, snapshot};
+pub use stand_by::StandBy;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::{
@@ -92,6 +94,7 @@ pub struct Workspace {
 struct Task {
     paths: TaskPaths,
     launcher: Launcher,
+    stand_by: StandBy,
     _turn: OwnedMutexGuard<()>,
 }
 
@@ -108,7 +111,12 @@ impl Workspaces {
 
     async fn lock(&self, task_id: &str) -> Result<Task> {
         let paths = self.home.task(task_id)?;
-        Ok(Task { paths, launcher: self.launcher.clone(), _turn: self.tasks.lock(task_id).await })
+        Ok(Task {
+            paths,
+            launcher: self.launcher.clone(),
+            stand_by: StandBy::default(),
+            _turn: self.tasks.lock(task_id).await,
+        })
     }
 }
 

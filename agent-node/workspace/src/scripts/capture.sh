@@ -7,17 +7,16 @@ depth=$5 # `thorough` takes no shortcut
 seed=$6  # the tree whose files count as tracked, in `files` mode
 base=$7  # the base commit's tree
 lfs=$8
-stamp=$9       # stays the same while what is tracked does; empty if our index is not to be kept
-previous=${10} # the last snapshot's files
-shift 10       # the rest are pathspecs that leave worktrees out
+previous=$9 # the last snapshot's files
+shift 9     # the rest are pathspecs that leave worktrees out
 
 tab='	'
 nl='
 '
-ours() { git --git-dir="$scratch" --work-tree="$dir" "$@"; }
+export GIT_DIR="$scratch" GIT_WORK_TREE="$dir"
 theirs() { git --git-dir="$dir/.git" "$@"; }
 # git would read the index for nothing.
-compare() { GIT_INDEX_FILE="$scratch/none" git --git-dir="$scratch" diff-tree -r "$@"; }
+compare() { GIT_INDEX_FILE="$scratch/none" git diff-tree -r "$@"; }
 say() { printf '%s %s\n' "$1" "$2"; }
 say_each() { while read -r line; do say "$1" "$line$2"; done; }
 
@@ -50,19 +49,19 @@ filled_submodules() {
 indexes_agree() {
     [ "$staged" != "$previous" ] || return 0
     compare -z --name-only --diff-filter=AD "$staged" "$previous" |
-        ours check-ignore --no-index -z --stdin >/dev/null 2>&1 && return 1
+        git check-ignore --no-index -z --stdin >/dev/null 2>&1 && return 1
     [ $? = 1 ]
 }
 
 # git lists what it does not find in the index, and what differs from it, in one pass each. They run side by side.
 list_changed() {
-    { ours diff-files -z --name-only --ignore-submodules=dirty || echo failed >&2; } |
-        { ours ls-files -z --others --exclude-standard -- . "$@" && cat || echo failed >&2; }
+    { git diff-files -z --name-only --ignore-submodules=dirty || echo failed >&2; } |
+        { git ls-files -z --others --exclude-standard -- . "$@" && cat || echo failed >&2; }
 } 2>"$scratch/unlisted"
 
 # Reads only the listed files. It fails on anything odd, such as a nested repository.
 add_listed() {
-    ours update-index -z "$@" --add --remove --replace --stdin 2>"$scratch/problems" &&
+    git update-index -z "$@" --add --remove --replace --stdin 2>"$scratch/problems" &&
         [ ! -s "$scratch/problems" ] && [ ! -s "$scratch/unlisted" ]
 }
 
@@ -73,7 +72,7 @@ snapshot_again() {
     [ ! -s "$scratch/submodules" ] || [ -z "$(filled_submodules)" ] || return
     list_changed "$@" | add_listed || return
     indexes_agree &
-    files=$(ours write-tree --missing-ok) && wait "$!"
+    files=$(git write-tree --missing-ok) && wait "$!"
 }
 
 copy_index() {
@@ -95,41 +94,41 @@ copy_index() {
         # git reads each file that is no older than the index, whatever size and times the index has for it.
         [ "$depth" != thorough ] || TZ=UTC0 touch -t 197001010000.01 "$scratch/index"
     else
-        ours read-tree "$seed"
+        git read-tree "$seed"
     fi
 }
 
 # Entries marked assume-unchanged or skip-worktree would hide edits. Files that a sparse checkout leaves out keep
 # their mark, so that they do not count as deleted.
 uncover() {
-    printf '%s\n' "$special" | cut -f 2 | ours update-index --no-assume-unchanged --stdin 2>/dev/null || true
+    printf '%s\n' "$special" | cut -f 2 | git update-index --no-assume-unchanged --stdin 2>/dev/null || true
     printf '%s\n' "$special" | grep '^[sS]' | cut -f 2 >"$scratch/skipped"
     if [ -s "$scratch/skipped" ]; then
         stamp=
-        ours update-index --no-skip-worktree --stdin <"$scratch/skipped"
-        ours ls-files --deleted | grep -Fxf "$scratch/skipped" | ours update-index --skip-worktree --stdin
+        git update-index --no-skip-worktree --stdin <"$scratch/skipped"
+        git ls-files --deleted | grep -Fxf "$scratch/skipped" | git update-index --skip-worktree --stdin
     fi
-    ours ls-files --stage -z | tr '\0' '\n' | grep '^160000' | cut -f 2- >"$scratch/submodules"
+    git ls-files --stage -z | tr '\0' '\n' | grep '^160000' | cut -f 2- >"$scratch/submodules"
     filled=$(filled_submodules)
     if [ -n "$filled" ]; then
         stamp=
-        printf '%s\n' "$filled" | tr '\n' '\0' | ours update-index -z --force-remove --stdin
+        printf '%s\n' "$filled" | tr '\n' '\0' | git update-index -z --force-remove --stdin
     fi
 }
 
 add_all() {
     # git lists a nested repository as `folder/` and does not look inside, unless the index has an entry there.
     for _ in 1 2 3 4 5 6 7 8; do
-        untracked=$(ours ls-files --others --exclude-standard -- . "$@")
+        untracked=$(git ls-files --others --exclude-standard -- . "$@")
         case $untracked$nl in */$nl* | */\"$nl*) ;; *) break ;; esac
         printf '%s\n' "$untracked" |
             sed -n "s|^\(.*/\)\(\"\{0,1\}\)\$|100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391$tab\1.belay-absent\2|p" |
-            ours update-index --index-info
+            git update-index --index-info
     done
     # Without the refresh, `add` would store again every file that is about as new as the index.
-    if ! ours update-index --force-write-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] || [ "$depth" = thorough ]; then
+    if ! git update-index --force-write-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] || [ "$depth" = thorough ]; then
         # Status 1 means that some files were passed over.
-        problems=$(ours add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$problems" >&2 && exit 1; }
+        problems=$(git add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$problems" >&2 && exit 1; }
         # git also remarks on a worktree that is both left out and ignored.
         passed_over=$(printf '%s\n' "$problems" | grep -E '^(error|warning|fatal): ' || true)
     fi
@@ -140,20 +139,20 @@ snapshot_afresh() {
     list_changed "$@" >"$scratch/changed" &
     listing=$!
     # An index with conflicts has no tree.
-    staged=$(ours write-tree 2>/dev/null) || staged=$seed stamp=
-    special=$(ours ls-files -v --stage | grep -E '^([a-zS]|. 160000)' || true)
+    staged=$(git write-tree 2>/dev/null) || staged=$seed stamp=
+    special=$(git ls-files -v --stage | grep -E '^([a-zS]|. 160000)' || true)
     : >"$scratch/submodules"
     [ -z "$special" ] || uncover
     # git reads a file that is about as new as the index each time, until the index is written again.
     if ! wait "$listing" || [ -n "$special" ] || [ "$depth" = thorough ] ||
         ! add_listed --force-write-index <"$scratch/changed"; then add_all "$@"; fi
-    files=$(ours write-tree)
+    files=$(git write-tree)
 }
 
 describe_submodules() {
     # A clean-up sets such a submodule aside.
     [ "$depth" = thorough ] || tr '\n' '\0' <"$scratch/submodules" |
-        xargs -0 git --git-dir="$scratch" --work-tree="$dir" --literal-pathspecs diff-files --name-only --ignore-submodules=none -- |
+        xargs -0 git --literal-pathspecs diff-files --name-only --ignore-submodules=none -- |
         say_each unsaved ' is a submodule with uncommitted changes, which no checkpoint holds'
     compare "$base" "$files" | grep '^:[0-7]* 160000' | cut -f 2 |
         say_each note ' is a submodule or nested repository: the branch names its commit, but does not hold its files'
@@ -166,9 +165,12 @@ list_objects() {
         compare -t "${pair%:*}" "${pair#*:}" |
             sed -n -e '/^:[0-7]* 160000 /d' -e 's/^:[0-7]* [0-7]* [0-9a-f]* \([0-9a-f]*\) [AMT].*/\1/p'
     done
-    [ "$with_history" = false ] || ours rev-list --objects --stdin
+    [ "$with_history" = false ] || git rev-list --objects --stdin
 }
 
+# The stamp stays the same while what is tracked does, and is empty if our index is not to be kept. Nothing is read
+# until it comes, so the script can be started ahead of time.
+read -r stamp
 cd "$dir" || exit
 describing='' passed_over=''
 if [ "$mode" = git ]; then
@@ -191,5 +193,5 @@ printf 'staged %s\nfiles %s\nend\n' "$staged" "$files"
 if read -r with_history pairs; then
     # Without history, each file comes in one version or two, and looking for deltas gains little.
     if [ "$with_history" = true ]; then window=10; else window=0; fi
-    list_objects | ours pack-objects --quiet --threads=1 --window="$window" --delta-base-offset --stdout
+    list_objects | git pack-objects --quiet --threads=1 --window="$window" --delta-base-offset --stdout
 fi

@@ -124,3 +124,23 @@ async fn a_branch_that_another_checkout_uses_is_not_moved() {
     assert_eq!(world.published(), ["two", "one", "first"]);
     sh(&world.repo, "git fsck --no-dangling");
 }
+
+#[tokio::test]
+async fn a_sandbox_that_stands_by_saves_later_work_and_never_a_replaced_folder() {
+    let world = World::new().await;
+    let cwd = world.worktree().await;
+    let root = cwd.parent().unwrap().display();
+    let replace =
+        format!("mv '{root}' '{root}.old' && cp -a '{root}.old' '{root}' && cd '{}'", cwd.display());
+    for (turn, changed) in
+        [("echo 1 > one".into(), &["one"][..]), (format!("{replace} && echo 2 > two"), &["one", "two"])]
+    {
+        let stand_by = world.node.stand_by(TASK).await.unwrap();
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        sh(&cwd, &turn);
+        assert_eq!(world.node.checkpoint_with(TASK, "A turn", stand_by).await.unwrap(), [""; 0]);
+        let branch = sh(&world.repo, "git for-each-ref --format='%(refname)' refs/heads/belay");
+        let saved = sh(&world.repo, &format!("git diff --name-only main {}", branch.trim()));
+        assert_eq!(Vec::from_iter(saved.lines()), changed);
+    }
+}
