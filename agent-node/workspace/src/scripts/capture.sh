@@ -126,11 +126,12 @@ add_all() {
             git update-index --index-info
     done
     # Without the refresh, `add` would store again every file that is about as new as the index.
-    if ! git update-index --force-write-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] || [ "$depth" = thorough ]; then
+    if ! git update-index --force-write-index --refresh >/dev/null 2>&1 || [ -n "$untracked" ] ||
+        [ -s "$scratch/unlisted" ] || [ "$depth" = thorough ]; then
         # Status 1 means that some files were passed over.
         problems=$(git add --all --ignore-errors -- . "$@" 2>&1) || [ $? = 1 ] || { printf '%s\n' "$problems" >&2 && exit 1; }
         # git also remarks on a worktree that is both left out and ignored.
-        passed_over=$(printf '%s\n' "$problems" | grep -E '^(error|warning|fatal): ' || true)
+        passed_over=$(printf '%s\n' "$problems" | grep -E '^(error|warning|fatal): |: Permission denied$' || true)
     fi
 }
 

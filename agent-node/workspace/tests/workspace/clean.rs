@@ -181,11 +181,15 @@ proptest! {
 
 #[tokio::test]
 async fn an_unreadable_file_is_reported_and_keeps_the_workspace() {
-    for hide in ["echo x > new && chmod 0 new", "mkdir d && echo x > d/new && chmod 0 d"] {
+    for (hide, saved) in [
+        ("echo x > new && chmod 0 new", &["readable"][..]),
+        ("mkdir d && echo x > d/new && chmod 0 d", &["readable"]),
+        ("mkdir d && echo 1 > d/old && git add d && echo 22 > d/old && chmod 444 d", &["d/old", "readable"]),
+    ] {
         let world = World::new().await;
         sh(&world.worktree().await, &format!("touch readable && {hide}"));
         assert_says(world.checkpoint().await, "some files cannot be saved");
-        assert_eq!(world.changed().await, ["readable"]);
+        assert_eq!(world.changed().await, saved);
         assert_says(world.node.clean(TASK).await.unwrap_err(), "some files cannot be saved");
         sh(&world.dir, "chmod -R u+rwX home");
     }
