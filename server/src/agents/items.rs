@@ -66,7 +66,9 @@ pub async fn follow_item(write: &mut Write, item: &Item) -> Result<()> {
         .encoded(&agent)
         .run()
         .await?;
-    write.sql("UPDATE tenants SET has_had_agent = 1 WHERE id = $1").run().await?;
+    if agent.name != belay_proto::DEMO_AGENT {
+        write.sql("UPDATE tenants SET has_had_agent = 1 WHERE id = $1").run().await?;
+    }
     if takes_over { make_default(write, &agent.id).await } else { super::relieve_demo(write).await }
 }
 

@@ -39,8 +39,10 @@ async fn announced(watcher: &mut Watcher, state: AgentState, problem: &str) {
 
 async fn agents_are_seeded_once_with_claude_code_as_the_default(rig: &mut Rig) {
     drop(FakeNode::with(rig, inventory(&[])).await);
+    let demo = ok(rig.agents().save(named(belay_proto::DEMO_AGENT)).await);
     let both = inventory(&[Backend::Codex, Backend::ClaudeCode]);
     drop(FakeNode::with(rig, both.clone()).await);
+    ok(rig.agents().delete(by_id(&demo.id)).await);
     assert_eq!(names(rig).await, ["claude-code*", "codex"]);
 
     ok(rig.agents().delete(by_id("claude-code")).await);

@@ -27,6 +27,11 @@ async fn a_conversation_is_begun_commanded_and_made_a_task_and_a_chat_is_linked(
     browser.click_in(".reply", "Diff").await;
     browser.sees(".reply", "+x").await;
     browser.check("chat").await;
+    browser.resize(Size::Phone).await;
+    browser.click("Details").await;
+    browser.click("Commands").await;
+    browser.sees(".reply", "/resume").await;
+    browser.resize(Size::Desktop).await;
     browser.click("Make it a task").await;
     browser.sees(".bar", "Complete").await;
     assert_eq!(belay.cli(&["task", "list"]).json().await[0]["title"], "Take a note");

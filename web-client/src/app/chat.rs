@@ -122,8 +122,8 @@ pub fn screen() -> AnyView {
     page("Chat", ().into_any(), content.into_any())
 }
 
-/// It takes the place of a task's details.
-pub fn aside(task: Memo<Task>, talk: Talk) -> AnyView {
+/// It takes the place of a task's details. Its buttons are answered below the transcript.
+pub fn aside(task: Memo<Task>, talk: Talk, show_transcript: impl Fn() + Send + 'static) -> AnyView {
     let about = move || {
         task.with(|task| {
             format!(
@@ -137,7 +137,7 @@ pub fn aside(task: Memo<Task>, talk: Talk) -> AnyView {
         <aside class="details" aria-label="Details">
             <section>
                 <p class="muted">{about}</p>
-                <div class="marks">
+                <div class="marks" on:click=move |_| show_transcript()>
                     {talk.button("Plan", "small", "/plan")} {talk.button("Edit", "small", "/edit")}
                     {talk.button("Auto", "small", "/auto")} {talk.button("Commands", "quiet small", "/help")}
                     {talk.button("End", "quiet small", "/session end")}

@@ -55,7 +55,7 @@ pub fn telegram() -> AnyView {
         let ChatLinkCode { code, url, .. } = link.get()?;
         Some(view! {
             {copy_field("Send this to the bot", format!("/start {code}"))}
-            <small>"It works once, for 10 minutes. Whoever uses it acts as you."</small>
+            <small>"Send it to the bot. It works once, for 10 minutes. Whoever uses it acts as you."</small>
             <div class="marks">
                 <a class="button small" href=url target="_blank" rel="noreferrer">"Open in Telegram"</a>
                 {button("I have sent it", "quiet small", move || act("Telegram/Status", String::new()))}

@@ -153,7 +153,7 @@ fn layout(task: Memo<Task>, talk: Option<Talk>) -> AnyView {
             <div class="tabs" role="group" aria-label="View">
                 {tab_button(Tab::Transcript, "Transcript")} {tab_button(Tab::Changes, "Changes")} {tab_button(Tab::Details, "Details")}
             </div>
-            {talk.map_or_else(|| details::details(open), |talk| chat::aside(task, talk))}
+            {talk.map_or_else(|| details::details(open), |talk| chat::aside(task, talk, move || tab.set(Tab::Transcript)))}
             {conversation(open)}
             {when(move || tab.get() == Tab::Changes, move || Later::Changes(task).view())}
         </div>

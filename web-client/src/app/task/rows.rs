@@ -187,7 +187,7 @@ fn turn_end(session: Session, key: Key, end: TurnEnd) -> AnyView {
 
 pub fn progress(todos: &Todos) -> String {
     let done = todos.items.iter().filter(|todo| todo.state() == TodoState::Done).count();
-    format!("{done} of {} done", todos.items.len())
+    if todos.items.is_empty() { "cleared".into() } else { format!("{done} of {} done", todos.items.len()) }
 }
 
 pub fn todo_list(todos: &Todos) -> AnyView {
