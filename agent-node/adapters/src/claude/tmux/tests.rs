@@ -125,6 +125,18 @@ fn a_message_is_not_typed_into_a_dialog_and_fails_if_it_is_never_taken() {
 }
 
 #[test]
+fn a_message_does_not_double_an_escape_and_so_clear_the_draft() {
+    let mut bench = Bench::new();
+    bench.session.typist.pass_keys(&control::keys(b"a draft\x1b"), bench.now, &mut bench.effects);
+    bench.sent();
+    bench.session.typist.add("Go on");
+    bench.pass(1400);
+    assert_eq!(bench.sent(), "");
+    bench.pass(200);
+    assert_eq!(bench.sent(), control::ESCAPE);
+}
+
+#[test]
 fn a_message_that_is_reported_twice_is_not_taken_for_a_typed_one() {
     let mut bench = Bench::new();
     bench.session.typist.add("Name it\tblue");

@@ -16,6 +16,8 @@ const QUIET_MS: u64 = 25;
 const LONGEST_PAUSE_MS: u64 = 500;
 /// A dialog that is gone sooner is one that a hook answered.
 const DIALOG_MS: u64 = 1000;
+/// Two Escapes in quick succession clear the draft, and any earlier key may have been the first.
+const BEFORE_ESCAPE_MS: u64 = 1500;
 /// Doubles each time. A submit is ignored while a paste is taken in, or when invisible characters were removed.
 const RESUBMIT_MS: u64 = 300;
 const SUBMITS: u32 = 6;
@@ -132,6 +134,7 @@ impl Typist {
         let waited = now.saturating_sub(self.sent_at);
         let has_settled = self.drawn_at > self.sent_at && now.saturating_sub(self.drawn_at) >= QUIET_MS;
         let is_due = match message.submits {
+            0 if message.steps.front().is_some_and(|step| step == ESCAPE) => waited >= BEFORE_ESCAPE_MS,
             0 => has_settled || waited >= LONGEST_PAUSE_MS,
             submits => waited >= RESUBMIT_MS << (submits - 1),
         };
